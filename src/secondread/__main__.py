@@ -1,0 +1,3 @@
+from secondread.cli.app import main
+
+main()

@@ -1,0 +1,77 @@
+"""Writing files: whole or not at all, with the user's text kept as text."""
+
+import csv
+import io
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+import orjson
+
+from secondread.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def csv_destination(out: str | os.PathLike[str], sources: list[Path]) -> Path:
+    """Checks, before any work, that writing `out` loses nothing."""
+    out = Path(out)
+    if out.is_dir() or out.suffix.lower() != ".csv":
+        raise InputError(f"--out is '{out}'. Give the name of a CSV file, such as result.csv.")
+    if out.exists() and any(source.exists() and out.samefile(source) for source in sources):
+        raise InputError(f"--out '{out}' is also an input, which would be lost. Choose another name.")
+    if out.name == "predictions.csv" and out.exists() and out.with_name("results.json").exists():
+        raise InputError(f"--out '{out}' belongs to a study, and would be lost. Choose another name.")
+    return out
+
+
+def as_text(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe leads it."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    """Undoes `as_text`, so that our own files read back as they were."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def write_csv(table: "pd.DataFrame", path: Path) -> None:
+    with replacing(path) as file:
+        file.writelines(csv_bytes(table))
+
+
+def csv_bytes(table: "pd.DataFrame") -> Iterator[bytes]:
+    """The lines of a table whose decimal columns, of one type, come last."""
+    first = sum(dtype.kind != "f" for dtype in table.dtypes)
+    numbers = np.ascontiguousarray(table.iloc[:, first:])
+    yield _line(list(table.columns)) + b"\n"
+    for cells, row in zip(table.iloc[:, :first].itertuples(index=False), numbers, strict=True):
+        # orjson prints the shortest exact decimals, many times faster than pandas.
+        yield _line(list(cells)) + b"," + orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b"\n"
+
+
+def _line(cells: list[object]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerow([as_text(str(cell)) for cell in cells])
+    return text.getvalue().removesuffix("\r\n").encode()

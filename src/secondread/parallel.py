@@ -1,0 +1,28 @@
+"""Work on several cores. The kernels and BLAS release the interpreter's lock, so threads suffice."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from joblib import Parallel, cpu_count, delayed
+
+from secondread.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def worker_count(jobs: int | None) -> int:
+    """None and -1 mean every core."""
+    if jobs is None or jobs == -1:
+        return int(cpu_count())
+    if jobs < 1:
+        raise InputError(f"--jobs is {jobs}. Give a number from 1 up, or -1 for every core.")
+    return min(jobs, int(cpu_count()))
+
+
+def each(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
+    """The results in the order of `items`."""
+    if jobs == 1:
+        return map(function, items)
+    pool = Parallel(n_jobs=jobs, backend="threading", return_as="generator", pre_dispatch="8*n_jobs")
+    return pool(delayed(function)(item) for item in items)

@@ -1,0 +1,40 @@
+"""Messages and progress bars, on standard error."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from secondread.errors import Fault, printable
+
+
+class Terminal:
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    def say(self, text: str) -> None:
+        if not self._quiet:
+            self._console.print(printable(text))
+
+    def notes(self, notes: Sequence[str], skipped: Sequence[Fault] = ()) -> None:
+        for line in [f"Skipped {fault}" for fault in skipped] + [f"Note: {note}" for note in notes]:
+            self.say(line)
+
+    @contextmanager
+    def progress(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+        """Yields a function that advances the bar, from any thread."""
+        with Progress(
+            TextColumn(f"{title:<18}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(elapsed_when_finished=True),
+            console=self._console,
+            disable=self._quiet or total <= 1,
+            refresh_per_second=4,
+            speed_estimate_period=600,
+        ) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda amount: bar.advance(task, amount)
+            bar.update(task, completed=total)
