@@ -1,0 +1,1 @@
+"""Images: reading, preparing and augmenting them."""

@@ -1,0 +1,85 @@
+"""The one way in for image files. The content tells the format, whatever the name says."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from secondread.errors import InputError
+from secondread.imaging.image import Image
+from secondread.imaging.pictures import decode_picture
+
+MAX_FILE_BYTES = 1 << 30
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".dcm", ".dicom", ".ima"}
+# Images all the same: taking them for stray files would drop cases in silence.
+_UNSUPPORTED = (".gif", ".webp", ".heic", ".avif", ".jp2", ".pgm", ".nii", ".nii.gz", ".nrrd", ".mha", ".mhd")
+
+
+class ImageFile:
+    """A file's bytes, decoded only if the image is asked for."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            if not path.is_file():
+                problem = "This is a folder, not an image" if path.is_dir() else "There is no such file"
+                raise InputError(f"{problem}. Correct the path.")
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise InputError("The file is over the limit of 1 GiB. Export a smaller image.")
+            self._content = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"The file cannot be opened ({error.strerror}). Check its path and rights.") from None
+        if not self._content:
+            raise InputError("The file is empty. Copy or export it again.")
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self._content).hexdigest()
+
+    def patient_id(self) -> str:
+        """The DICOM patient id, or an empty string."""
+        if not _is_dicom(self._content):
+            return ""
+        from secondread.imaging.dicom import patient_id
+
+        with _decoding():
+            return patient_id(self._content)
+
+    def decode(self) -> Image:
+        with _decoding():
+            if not _is_dicom(self._content):
+                return decode_picture(self._content)
+            from secondread.imaging.dicom import decode_dicom  # slow to import, and often not needed
+
+            return decode_dicom(self._content)
+
+
+def read_image(path: str | Path) -> Image:
+    return ImageFile(Path(path)).decode()
+
+
+def is_image(path: Path) -> bool:
+    """Whether a file found in a folder is meant as an image, sound or not."""
+    if path.suffix.lower() in SUFFIXES or path.name.lower().endswith(_UNSUPPORTED):
+        return True
+    if path.name.upper() == "DICOMDIR" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(132)
+    return _is_dicom(head) or head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"))
+
+
+def _is_dicom(head: bytes) -> bool:
+    # Older files have no preamble, and start with an element of group 2 or 8.
+    return head[128:132] == b"DICM" or (head[:2] in (b"\x02\0", b"\x08\0", b"\0\x08") and 0 in head[2:4])
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # decoders raise all manner of types on damaged bytes
+        detail = " ".join(str(error).split())[:200].rstrip(".")
+        raise InputError(f"The file is damaged or truncated ({detail}). Copy or export it again.") from None
