@@ -1,0 +1,1 @@
+"""Cases and cohorts: sheets, folders, duplicates and phantoms."""

@@ -1,0 +1,99 @@
+"""Cases, cohorts, and the options for reading them."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import field_validator
+
+from secondread.errors import BadCasesError, Fault
+from secondread.settings import Settings
+
+MAX_CASES = 200_000
+Part = Literal["train", "test"]
+Purpose = Literal["train", "test", "predict"]
+"""Why a cohort is read. Only prediction does without labels, and only training heeds a split."""
+PARTS: dict[str, Part] = {
+    **dict.fromkeys(["train", "training", "val", "valid", "validation", "dev"], "train"),
+    **dict.fromkeys(["test", "testing", "holdout"], "test"),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """An empty label or patient is an unknown one."""
+
+    name: str
+    image: Path | None = None
+    label: str = ""
+    patient: str = ""
+    part: Part | None = None
+
+
+@dataclass
+class Cohort:
+    """The usable cases. The rest are in `faults`."""
+
+    cases: list[Case] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    table: np.ndarray | None = None
+    """A feature table's values, a row per case."""
+    feature_names: list[str] = field(default_factory=list)
+    phantom: bool = False
+
+    def keep(self, kept: list[int]) -> None:
+        self.cases = [self.cases[i] for i in kept]
+        if self.table is not None and len(kept) < len(self.table):
+            self.table = self.table[kept]
+
+    def reject(self, problem_of: Callable[[Case], str | Literal[False]]) -> None:
+        """Moves each case that has a problem to the faults."""
+        problems = [problem_of(case) for case in self.cases]
+        self.faults += [Fault(c.name, c.image, p) for c, p in zip(self.cases, problems, strict=True) if p]
+        self.keep([place for place, problem in enumerate(problems) if not problem])
+
+    def settle_faults(self, skip_bad: bool) -> None:
+        """Refuses a cohort with faults, unless asked to go on without those cases."""
+        if self.faults and not (skip_bad and self.cases):
+            raise BadCasesError(self.faults, skippable=bool(self.cases))
+
+
+class CohortOptions(Settings):
+    """The `[cohort]` section of a recipe. An empty column name means that it is found by its heading."""
+
+    classes: list[str] = []
+    image: str = ""
+    label: str = ""
+    patient: str = ""
+    case: str = ""
+    split: str = ""
+    patient_pattern: str = ""
+    exclude: list[str] = []
+    skip_bad: bool = False
+
+    @field_validator("classes", "exclude", mode="before")
+    @classmethod
+    def _names(cls, names: object) -> object:
+        if isinstance(names, str):
+            names = [name for name in names.split(",") if name.strip()]
+        return [str(name).strip() for name in names] if isinstance(names, list | tuple) else names
+
+    @field_validator("patient_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"not a regular expression ({error})") from None
+        return pattern
+
+
+def spelling(text: str) -> str:
+    """Equal for ways of typing one label or id: letter case, spacing, underscores, and 1.0 for 1."""
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)

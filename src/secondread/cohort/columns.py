@@ -1,0 +1,72 @@
+"""Which column of a sheet plays which role."""
+
+import re
+
+from secondread.cohort.case import CohortOptions
+from secondread.errors import InputError, listed
+
+# In order of preference, as `key` spells them.
+SYNONYMS = {
+    role: names.split()
+    for role, names in {
+        "image": "image imagepath path filepath imagefile file filename imagefilename img imgpath imagename",
+        "label": "label labels class classlabel classname target diagnosis outcome finding category grade y",
+        "patient": "patient patientid subject subjectid participant participantid patientno patientnumber "
+        "patientcode subjectno subjectnumber subjid pid patid ptid mrn patientname",
+        "case": "case caseid id imageid sample sampleid",
+        "split": "split subset set partition datasplit traintest",
+        "site": "site siteid source center centre hospital institution",
+        "mask": "mask maskpath maskfile segmentation",
+    }.items()
+}
+ROLE_OF = {name: role for role, names in SYNONYMS.items() for name in names}
+_OPTIONS = ("image", "label", "patient", "case", "split")
+
+
+def key(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def named_columns(options: CohortOptions) -> dict[str, str]:
+    return {role: getattr(options, role) for role in _OPTIONS if getattr(options, role)}
+
+
+def find(header: list[str], name: str) -> list[int]:
+    """The columns headed `name`: exactly if there are any, else however they are typed."""
+    return [i for i, heading in enumerate(header) if heading == name] or [
+        i for i, heading in enumerate(header) if key(heading) == key(name) and key(name)
+    ]
+
+
+def find_roles(header: list[str], options: CohortOptions, labelled: bool) -> dict[str, int]:
+    roles = {}
+    for role, name in named_columns(options).items():
+        places = find(header, name)
+        if len(places) != 1:
+            raise InputError(
+                f"--{role} names the column '{name}', and the sheet has {len(places) or 'none'} of that name. "
+                f"Its columns are {listed(header, 20)}."
+            )
+        roles[role] = places[0]
+    taken = set(roles.values()) | {place for name in options.exclude for place in find(header, name)}
+    keys = [key(heading) for heading in header]
+    for role, names in SYNONYMS.items():
+        places = sorted(
+            (i for i, k in enumerate(keys) if k in names and i not in taken), key=lambda i: names.index(keys[i])
+        )
+        if role in roles or not places:
+            continue
+        # PyRadiomics' tables name the image that each row of features came from.
+        if role == "image" and any(heading.startswith("diagnostics_") for heading in header):
+            continue
+        rivals = [i for i in places if keys[i] == keys[places[0]] or (role == "label" and keys[places[0]] != role)]
+        if len(rivals) == 1:
+            roles[role] = places[0]
+        elif role in _OPTIONS and (labelled or role == "image"):
+            raise InputError(
+                f"The columns {listed([header[i] for i in rivals])} could each be the {role}. "
+                f"Choose one with --{role}, or rename the others."
+            )
+    if labelled and "label" not in roles:
+        raise InputError(f"The sheet has no label column among {listed(header, 20)}. Name it with --label.")
+    return roles

@@ -1,0 +1,113 @@
+"""The one way in for cohorts, and for the inputs of `extract` and `predict`."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from secondread.cohort.case import Case, Cohort, CohortOptions, Purpose
+from secondread.cohort.columns import named_columns
+from secondread.cohort.folders import cohort_from_folder
+from secondread.cohort.rows import cohort_from_sheet
+from secondread.cohort.sheet import SUFFIXES, from_text, read_sheet
+from secondread.errors import InputError
+
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
+
+def read_cohort(
+    source: Source, options: CohortOptions, purpose: Purpose = "train", features: list[str] | None = None
+) -> Cohort:
+    """Reads a folder, a sheet or a data frame; for prediction, a single image too."""
+    named = list(named_columns(options).values())
+    if isinstance(source, pd.DataFrame):
+        text = source.to_csv(index=any(source.index.names), sep="\t")
+        cohort = cohort_from_sheet(from_text(text, named), Path(), options, purpose, features)
+    else:
+        path = Path(source)
+        try:
+            if path.is_dir():
+                cohort = cohort_from_folder(path, purpose != "predict")
+            elif path.suffix.lower() in SUFFIXES and not path.name.lower().endswith(".nii.gz") and path.is_file():
+                cohort = cohort_from_sheet(read_sheet(path, named), path.parent, options, purpose, features)
+            elif purpose == "predict":
+                cohort = Cohort([Case(os.fsencode(path).decode(errors="backslashreplace"), path)])
+            elif path.exists():
+                raise InputError(
+                    "This is no cohort. Give a folder with a subfolder per class, or a CSV, TSV or XLSX sheet."
+                )
+            else:
+                raise InputError("There is no such file or folder. Correct the path.")
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    if options.patient_pattern:
+        _patients_from_names(cohort, re.compile(options.patient_pattern))
+    return cohort
+
+
+def read_inputs(
+    sources: Source | Sequence[Source], options: CohortOptions, features: list[str] | None = None
+) -> Cohort:
+    """Images, folders and sheets of images as one cohort; or, given a model's `features`, tables."""
+    cohorts = [read_cohort(source, options, "predict", features) for source in as_list(sources)]
+    if not cohorts:
+        raise InputError("There is no input. Give an image, a folder or a sheet.")
+    if features is None and any(cohort.table is not None for cohort in cohorts):
+        raise InputError("Images are needed here, and the sheet has no image column. Name it with --image.")
+    if features is not None and any(cohort.table is None for cohort in cohorts):
+        raise InputError(
+            "This model was trained on a feature table, not on images. Give it a sheet with the same columns."
+        )
+    return joined(cohorts)
+
+
+def as_list(sources: Source | Sequence[Source]) -> list[Source]:
+    return [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
+
+
+def paths_of(sources: Source | Sequence[Source]) -> list[Path]:
+    return [Path(source) for source in as_list(sources) if not isinstance(source, pd.DataFrame)]
+
+
+def joined(cohorts: list[Cohort]) -> Cohort:
+    tables = [cohort.table for cohort in cohorts if cohort.table is not None]
+    return Cohort(
+        [case for cohort in cohorts for case in cohort.cases],
+        [fault for cohort in cohorts for fault in cohort.faults],
+        list(dict.fromkeys(note for cohort in cohorts for note in cohort.notes)),
+        np.vstack(tables) if tables else None,
+        cohorts[0].feature_names,
+        any(cohort.phantom for cohort in cohorts),
+    )
+
+
+def distinct_names(cases: list[Case]) -> list[Case]:
+    """Numbers the second and later cases of one name, among the test cases and among the rest."""
+    taken, counts, result = {case.name for case in cases}, Counter[tuple[bool, str]](), []
+    for case in cases:
+        place, name = (case.part == "test", case.name), case.name
+        counts[place] += 1
+        while counts[place] > 1 and (name := f"{case.name} #{counts[place]}") in taken:
+            counts[place] += 1
+        taken.add(name)
+        result.append(replace(case, name=name))
+    return result
+
+
+def _patients_from_names(cohort: Cohort, pattern: re.Pattern[str]) -> None:
+    """The pattern's first group, or all that it matches, for cases that have no patient yet."""
+
+    def found(case: Case) -> str:
+        name = case.name if case.image is None else case.image.as_posix() if "/" in pattern.pattern else case.image.name
+        match = pattern.search(os.fsencode(name).decode(errors="backslashreplace"))
+        return (match and match[min(1, pattern.groups)]) or ""
+
+    cohort.cases = [replace(case, patient=case.patient or found(case)) for case in cohort.cases]
+    problem = f"--patient-pattern '{pattern.pattern}' finds no id in its name. Correct the pattern or the name."
+    cohort.reject(lambda case: not case.patient and problem)

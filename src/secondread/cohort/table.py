@@ -1,0 +1,102 @@
+"""Which columns of a feature table are features, and their values."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from secondread.cohort.case import CohortOptions, spelling
+from secondread.cohort.columns import ROLE_OF, find, key
+from secondread.cohort.numbers import NumberReader
+from secondread.errors import InputError, counted, listed
+from secondread.output import from_text
+
+MAX_VALUE = 1e100
+_ROW_NUMBER = re.compile(r"|unnamed\d*|index|idx|row(num|number|id)?|level0|n[or]|num|number|serial")
+_IDENTIFIER = re.compile(r"(^|[\W_])(id|uid|uuid|mrn|accession)([\W_]|$)|(?-i:[a-z](U?ID|Id)$)|^accession|^fold$", re.I)
+# PyRadiomics' inverse difference is "glcm_Id".
+_TEXTURE = re.compile(r"glcm", re.I)
+
+
+class FeatureColumns:
+    """Collects a table's features. `wanted` names a model's columns; without it they are chosen here."""
+
+    def __init__(
+        self, header: list[str], roles: dict[str, int], options: CohortOptions, wanted: list[str] | None
+    ) -> None:
+        header = [from_text(heading) for heading in header]
+        self._choosing = wanted is None
+        self._left_out: dict[str, list[str]] = {}
+        self._places = self._choose(header, roles, options) if wanted is None else _locate(header, wanted)
+        self._names = [header[i] for i in self._places] if wanted is None else wanted
+        self._numbers, self._lines = NumberReader(), list[int]()
+
+    def _choose(self, header: list[str], roles: dict[str, int], options: CohortOptions) -> list[int]:
+        excluded = {place for name in options.exclude for place in find(header, name)}
+        places = []
+        for place, heading in enumerate(header):
+            if place in excluded:
+                self._leave_out("excluded", heading)
+            elif place in roles.values() or key(heading) in ROLE_OF.keys() - {"y"}:
+                self._leave_out("role columns", heading)
+            elif heading.lower().startswith("diagnostics_"):
+                self._leave_out("diagnostics", heading)
+            elif _ROW_NUMBER.fullmatch(key(heading)):
+                self._leave_out("row numbers", heading)
+            elif _IDENTIFIER.search(heading) and not _TEXTURE.search(heading):
+                self._leave_out("identifiers", heading)
+            else:
+                places.append(place)
+        if twice := [name for name, count in Counter(header[i] for i in places).items() if count > 1]:
+            raise InputError(f"More than one column is headed {listed(twice)}. Give each its own name.")
+        return places
+
+    def _leave_out(self, reason: str, heading: str) -> None:
+        self._left_out.setdefault(reason, []).append(heading)
+
+    def add(self, line: int, cells: list[str]) -> None:
+        self._lines.append(line)
+        self._numbers.add([cells[i] for i in self._places])
+
+    def finish(self) -> tuple[list[str], np.ndarray, dict[int, str], list[str]]:
+        """The names, the values, what is wrong with any row, and notes."""
+        table = self._numbers.table(self._names, self._lines)
+        kept, problems = np.ones(len(self._names), bool), {}
+        known = (~np.isnan(table)).sum(axis=0)
+        steps = np.diff(table, axis=0)
+        counting = (steps == 1).all(axis=0) & (len(table) > 4)
+        for column, name in enumerate(self._names):
+            words = self._numbers.words.get(column, {})
+            if self._choosing and (known[column] <= len(words) or counting[column]):
+                self._leave_out("row numbers" if counting[column] else "text" if words else "empty", name)
+                kept[column] = False
+                continue
+            for row, word in words.items():
+                problems[row] = f"'{word}' in column '{name}' is not a number. Correct it, or leave the cell empty."
+        names, table = [name for name, keep in zip(self._names, kept, strict=True) if keep], table[:, kept]
+        if not names:
+            raise InputError(
+                "The sheet has neither an image column nor numeric features. Name the images with --image."
+            )
+        for row, column in np.argwhere(np.abs(table) > MAX_VALUE):
+            problems[row] = f"Column '{names[column]}' is infinite or over 1e100. Correct it, or leave the cell empty."
+        for row in np.flatnonzero(np.isnan(table).all(axis=1)).tolist():
+            problems.setdefault(row, "Every feature is empty. Fill them in, or remove the row.")
+        notes = [f"Left out of the features ({why}): {listed(left, 12)}." for why, left in self._left_out.items()]
+        if gaps := int(np.isnan(np.delete(table, list(problems), axis=0)).sum()):
+            notes.append(
+                f"The table lacks {counted(gaps, 'value')}. Each takes its column's mean over the training rows."
+            )
+        return names, np.ascontiguousarray(table), problems, notes
+
+
+def _locate(header: list[str], wanted: list[str]) -> list[int]:
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for place, heading in enumerate(header):
+        exact.setdefault(heading, []).append(place)
+        loose.setdefault(spelling(heading), []).append(place)
+    places = [exact.get(name) or loose.get(spelling(name), []) for name in wanted]
+    if lacking := [name for name, found in zip(wanted, places, strict=True) if len(found) != 1]:
+        raise InputError(f"The model needs exactly one column for each of {listed(lacking)}. Add or rename them.")
+    return [found[0] for found in places]
