@@ -1,0 +1,108 @@
+"""Scores with 95% intervals. docs/statistics.md gives the reasoning and the measured coverage.
+
+A score's variance is summed over patients by the delta method, with half an imaginary patient right
+and half wrong in each class so that a perfect score still has width. Cross-validation doubles it. The
+interval is Wilson's, at the number of independent cases that would have that variance.
+"""
+
+from typing import TypedDict
+
+import numpy as np
+
+from secondread.evaluation.metrics import SIGNED, confusion_metrics, placements
+
+_Z = 1.959964
+# In cross-validation each pair of patients meets twice: once with either one trained on and the other
+# scored. Where the score is all chance the two meetings agree, which doubles the variance.
+REFIT_FACTOR = 2.0
+
+
+class Estimate(TypedDict):
+    value: float
+    low: float
+    high: float
+
+
+class Scores(TypedDict):
+    """A score that the scored cases cannot define, for want of a class, is None."""
+
+    metrics: dict[str, Estimate | None]
+    classes: list[dict[str, Estimate | None]]
+    confusion: list[list[float]]
+
+
+def score(
+    labels: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, patients: np.ndarray, refitted: bool
+) -> Scores:
+    """`predicted` is repeats by cases, and `probabilities` is repeats by cases by classes.
+
+    Repeats are averaged within each patient, so they never count as more patients.
+    """
+    classes = probabilities.shape[-1]
+    patients = np.unique(patients, return_inverse=True)[1]
+    factor = REFIT_FACTOR if refitted else 1.0
+    by_patient = np.zeros((patients.max() + 1, classes, classes))
+    np.add.at(by_patient, (patients, labels, predicted), 1)
+    by_patient /= len(predicted)
+    present = np.bincount(labels, minlength=classes) > 0
+
+    metrics = _from_confusion(by_patient, factor)
+    if not present.all() and classes == 2:
+        metrics["recall" if present[0] else "specificity"] = None
+    ranked = [label for label in range(classes) if present[label] and present.sum() > 1]
+    aucs = {label: _auc(labels == label, probabilities[..., label], patients) for label in ranked}
+    metrics["auc"] = _mean_auc(list(aucs.values()), factor)
+    recalls = [metrics.pop(f"recall_{label}") for label in range(classes)]
+    per_class = [
+        {"recall": recall if present[label] else None, "auc": _mean_auc([aucs[label]] if label in aucs else [], factor)}
+        for label, recall in enumerate(recalls)
+    ]
+    return {"metrics": metrics, "classes": per_class, "confusion": by_patient.sum(axis=0).round(6).tolist()}
+
+
+def _from_confusion(by_patient: np.ndarray, factor: float) -> dict[str, Estimate | None]:
+    matrix, classes = by_patient.sum(axis=0), by_patient.shape[-1]
+    cases = by_patient.sum(axis=2)
+    size = cases.sum(axis=0) / np.maximum((cases > 0).sum(axis=0), 1)  # a patient's cases, in each class
+    imaginary = np.where(np.eye(classes), 0.5, 0.5 / (classes - 1))
+    smoothed = matrix + imaginary * size[:, None]
+    step = 1e-6 * matrix.sum()
+    nudges = step * np.eye(classes**2).reshape(-1, classes, classes) * (size > 0)[:, None]
+    observed, centre, nudged = (confusion_metrics(m) for m in (matrix, smoothed, smoothed + nudges))
+    estimates: dict[str, Estimate | None] = {}
+    for name, value in observed.items():
+        gradient = (nudged[name] - centre[name]) / step
+        variance = np.sum((by_patient.reshape(-1, classes**2) @ gradient) ** 2)
+        variance += (imaginary * size[:, None] ** 2).ravel() @ gradient**2
+        estimates[name] = _wilson(float(value), float(centre[name]), factor * variance, -1 if name in SIGNED else 0)
+    return estimates
+
+
+def _auc(positive: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """The AUC, each patient's influence on it, and the number of patients on each side."""
+    places = np.mean([placements(positive, repeat) for repeat in scores], axis=0)
+    auc = float(places[positive].mean())
+    influence = np.bincount(patients, (places - auc) / np.where(positive, positive.sum(), (~positive).sum()))
+    return auc, influence, np.array([len(np.unique(patients[side])) for side in (positive, ~positive)])
+
+
+def _mean_auc(aucs: list[tuple[float, np.ndarray, np.ndarray]], factor: float) -> Estimate | None:
+    if not aucs:
+        return None
+    value, influence = float(np.mean([auc[0] for auc in aucs])), np.mean([auc[1] for auc in aucs], axis=0)
+    sides = min((auc[2] for auc in aucs), key=min)
+    centre = (value * sides.min() + 0.5) / (sides.min() + 1)
+    variance = influence @ influence + 0.5 * (centre**2 + (1 - centre) ** 2) * np.sum(1 / (sides + 1) ** 2)
+    return _wilson(value, centre, factor * variance, 0)
+
+
+def _wilson(value: float, centre: float, variance: float, floor: float) -> Estimate:
+    """For a score from `floor` to 1, whose variance was taken at `centre`."""
+    span = 1 - floor
+    p, spread = np.clip((value - floor) / span, 0, 1), (centre - floor) * (1 - centre)
+    if variance <= 0 or spread <= 0:
+        return {"value": value, "low": floor, "high": 1.0}
+    k = _Z**2 * variance / spread  # z squared over the equivalent number of cases
+    middle, half = (p + k / 2) / (1 + k), np.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
+    low, high = (float(floor + span * np.clip(end, 0, 1)) for end in (middle - half, middle + half))
+    return {"value": value, "low": min(low, value), "high": max(high, value)}

@@ -1,0 +1,47 @@
+"""Scores of predictions, as fractions."""
+
+import numpy as np
+
+SIGNED = ("mcc", "kappa")  # these run from -1; the others from 0
+
+
+def confusion_metrics(matrix: np.ndarray) -> dict[str, np.ndarray]:
+    """Of a confusion matrix with true classes in rows, or a stack of them.
+
+    With two classes, the second is positive. A ratio with nothing beneath it is 0, and balanced accuracy
+    is over the classes that occur.
+    """
+    classes = matrix.shape[-1]
+    right, true, called = np.diagonal(matrix, axis1=-2, axis2=-1), matrix.sum(axis=-1), matrix.sum(axis=-2)
+    total, recalls = true.sum(axis=-1), _ratio(right, true)
+    spread = np.sqrt((total**2 - (true**2).sum(axis=-1)) * (total**2 - (called**2).sum(axis=-1)))
+    metrics = {
+        "accuracy": right.sum(axis=-1) / total,
+        "balanced_accuracy": recalls.sum(axis=-1) / (true > 0).sum(axis=-1),
+        "mcc": _ratio(right.sum(axis=-1) * total - (true * called).sum(axis=-1), spread),
+    }
+    if classes == 2:
+        metrics["specificity"], metrics["recall"] = recalls[..., 0], recalls[..., 1]
+        metrics["precision"] = _ratio(right, called)[..., 1]
+        metrics["f1"] = _ratio(2 * right, true + called)[..., 1]
+    else:
+        penalty = np.subtract.outer(np.arange(classes), np.arange(classes)) ** 2
+        by_chance = np.einsum("...i,ij,...j->...", true, penalty, called) / total
+        metrics["kappa"] = _ratio(by_chance - (penalty * matrix).sum(axis=(-2, -1)), by_chance)
+    return metrics | {f"recall_{label}": recalls[..., label] for label in range(classes)}
+
+
+def placements(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each case, the share of the other class that it is rightly ordered against, ties counting half.
+
+    The mean over either class is the ROC AUC (DeLong, DeLong and Clarke-Pearson 1988).
+    """
+    result = np.empty(len(scores))
+    for side, sign in ((positive, 1), (~positive, -1)):
+        own, others = sign * scores[side], np.sort(sign * scores[~side])
+        result[side] = (np.searchsorted(others, own) + np.searchsorted(others, own, "right")) / (2 * len(others))
+    return result
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros(np.shape(below)), where=below > 0)
