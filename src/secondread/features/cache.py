@@ -1,0 +1,62 @@
+"""Arrays kept between runs, by the content of an image and the settings that made them."""
+
+import contextlib
+import hashlib
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import orjson
+import PIL
+import platformdirs
+
+from secondread.output import replacing
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SECONDREAD_CACHE") or platformdirs.user_cache_dir("secondread"))
+
+
+class Cache:
+    """Safe to share between runs: an entry appears whole, and a damaged one is computed again."""
+
+    def __init__(self) -> None:
+        # Keyed by the code itself, so that no change to it can meet stale values.
+        package = Path(__file__).parent.parent
+        code = hashlib.sha256(f"{PIL.__version__} {cv2.__version__}".encode())
+        for source in sorted([*package.glob("imaging/*.py"), *package.glob("features/*.py")]):
+            code.update(source.read_bytes())
+        self._folder = cache_folder() / "features" / code.hexdigest()[:16]
+        with contextlib.suppress(OSError):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds thumbnails of patients
+
+    def fetch(self, key: Sequence[object], compute: Callable[[], Sequence[np.ndarray]]) -> list[np.ndarray]:
+        path = self._folder / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+        with contextlib.suppress(OSError):
+            stored = path.read_bytes()
+            if len(stored) > 4 and zlib.crc32(stored[4:]).to_bytes(4) == stored[:4]:
+                return _unpack(stored[4:])
+        arrays = list(compute())
+        packed = _pack(arrays)
+        # A full or read-only disk costs time, and nothing else.
+        with contextlib.suppress(OSError), replacing(path) as file:
+            file.write(zlib.crc32(packed).to_bytes(4) + packed)
+        return arrays
+
+
+def _pack(arrays: list[np.ndarray]) -> bytes:
+    """NumPy's own format takes longer to parse than the features take to read."""
+    header = orjson.dumps([(array.dtype.str, array.shape, array.size) for array in arrays])
+    return b"".join([header, b"\n", *(array.tobytes() for array in arrays)])
+
+
+def _unpack(packed: bytes) -> list[np.ndarray]:
+    header, _, body = packed.partition(b"\n")
+    arrays, offset = [], 0
+    for dtype, shape, size in orjson.loads(header):
+        arrays.append(np.frombuffer(body, dtype, size, offset).reshape(shape).copy())
+        offset += arrays[-1].nbytes
+    return arrays
