@@ -1,0 +1,1 @@
+"""Classifiers, their tuning, the vote and the cascade."""

@@ -1,0 +1,89 @@
+"""Rows of features, with the costly things that several classifiers need from them computed once."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+
+class Rows:
+    """`basis` holds the training rows that the SVMs and k-NN compare these rows with."""
+
+    def __init__(self, values: np.ndarray, basis: np.ndarray) -> None:
+        self.values = values
+        self.basis = basis
+        self._kernel: tuple[object, np.ndarray] | None = None
+
+    @cached_property
+    def products(self) -> np.ndarray:
+        """Mean products with each basis row. In float64, a row's result does not depend on its batch."""
+        basis = self.basis.astype(np.float64)
+        if self.values is self.basis:
+            return basis @ basis.T / basis.shape[1]
+        return self.values @ basis.T / basis.shape[1]
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """Mean squared differences from each basis row."""
+        own, other = (np.einsum("ij,ij->i", x, x, dtype=np.float64) / x.shape[1] for x in (self.values, self.basis))
+        distances = -2 * self.products
+        distances += own[:, None]
+        distances += other
+        return distances
+
+    @cached_property
+    def by_distance(self) -> np.ndarray:
+        return np.argsort(self.distances, axis=1, kind="stable")
+
+    def kernel(self, key: object, compute: Callable[["Rows"], np.ndarray]) -> np.ndarray:
+        """Remembers the last kernel, which every value of C shares."""
+        if self._kernel is None or self._kernel[0] != key:
+            self._kernel = key, compute(self)
+        return self._kernel[1]
+
+
+class Training:
+    """Labelled rows. `chosen` indexes those that form the basis."""
+
+    def __init__(
+        self, values: np.ndarray, labels: np.ndarray, classes: int, balance: bool, chosen: np.ndarray | None = None
+    ) -> None:
+        self.values, self.labels, self.classes, self.balance = values, labels, classes, balance
+        self.chosen = np.arange(len(values)) if chosen is None else chosen
+        basis = values if len(self.chosen) == len(values) else values[self.chosen]
+        self.basis, self.basis_labels = Rows(basis, basis), labels[self.chosen]
+
+    def class_weights(self, labels: np.ndarray) -> np.ndarray:
+        """With `balance`, weights of mean 1 that give every class the same total."""
+        counts = np.maximum(np.bincount(labels, minlength=self.classes), 1)
+        return len(labels) / (self.classes * counts) if self.balance else np.ones(self.classes)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return np.ascontiguousarray(self.values.T, np.float32)
+
+    @cached_property
+    def sorted_rows(self) -> np.ndarray:
+        """For each column, the rows in rising order."""
+        # Integers that sort as the floats do, with the row in their low half: several times faster than argsort.
+        bits = self.columns.view(np.int32)
+        keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
+        keys <<= 32
+        keys |= np.arange(keys.shape[1])
+        keys.sort(axis=1)
+        return keys.astype(np.uint32)
+
+    def split(self, train: np.ndarray, test: np.ndarray, kernels: bool) -> tuple[Self, Rows]:
+        """Both sides of a split. With `kernels`, their products are cut from this one's Gram matrix."""
+        place = np.full(len(self.values), -1)
+        place[self.chosen] = np.arange(len(self.chosen))
+        chosen = np.flatnonzero(place[train] >= 0)
+        part = type(self)(self.values[train], self.labels[train], self.classes, self.balance, chosen)
+        held_out = Rows(self.values[test], part.basis.values)
+        if kernels:
+            kept = place[train[chosen]]
+            part.basis.products = self.basis.products.take(kept, axis=0).take(kept, axis=1)
+            if (place[test] >= 0).all():
+                held_out.products = self.basis.products.take(place[test], axis=0).take(kept, axis=1)
+        return part, held_out
