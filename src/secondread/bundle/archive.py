@@ -1,0 +1,131 @@
+"""The model file: a zip of JSON and arrays, with no pickle. docs/model-file.md gives the format."""
+
+import hashlib
+import io
+import os
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import orjson
+
+from secondread import __version__
+from secondread.bundle.model import Model
+from secondread.errors import InputError
+from secondread.features.sets import FEATURE_SETS
+from secondread.imaging.preparation import Preparation
+from secondread.models.cascade import Phase
+from secondread.models.classifiers import CLASSIFIERS
+from secondread.models.scaling import Scaler
+from secondread.models.vote import Vote, Voter
+
+FORMAT = 1
+MAX_MODEL_BYTES = 8 << 30
+CHECK_ROWS = 8
+_MANIFEST, _CHECKSUM = "model.json", "sha256"
+
+
+def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
+    """Writes the model, provided that its stored form gives the same answers for `rows`."""
+    check = rows[np.linspace(0, len(rows) - 1, CHECK_ROWS).astype(int)]
+    arrays = {"check/rows": check, "check/probabilities": model.decide(check).probabilities}
+    phases = []
+    for number, phase in enumerate(model.phases):
+        arrays |= {f"{number}/scaler/{key}": value for key, value in asdict(phase.scaler).items()}
+        arrays[f"{number}/basis"] = phase.vote.basis
+        voters = {}
+        for name, voter in phase.vote.voters.items():
+            voters[name] = {"settings": voter.classifier.model_dump(), "votes": voter.votes}
+            arrays[f"{number}/sigmoids/{name}"] = voter.sigmoids
+            arrays |= {f"{number}/fitted/{name}/{key}": value for key, value in voter.fitted.items()}
+        phases.append({"outcomes": phase.outcomes, "voters": voters})
+    manifest = {
+        "format": FORMAT,
+        "written_by": __version__,
+        "classes": model.classes,
+        "feature_set": model.feature_set,
+        "feature_names": model.feature_names,
+        "image": model.preparation.model_dump(),
+        "phases": phases,
+        "about": model.about,
+    }
+    members = {_MANIFEST: orjson.dumps(manifest)}
+    for name, array in arrays.items():
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        members[f"{name}.npy"] = buffer.getvalue()
+    if not _agrees(_assemble(members), rows, model.decide(rows).probabilities):
+        raise RuntimeError("The stored model does not reproduce the fitted one, so it was not saved.")
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in (members | {_CHECKSUM: _checksum(members)}).items():
+            archive.writestr(zipfile.ZipInfo(name), content)  # undated, so that one study gives one file
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Opens a saved model, and verifies that it still gives the answers that it gave when saved."""
+    if not os.path.isfile(path):
+        raise InputError(f"{path}: There is no such model file. Give the model.secondread that `run` wrote.")
+    try:
+        with zipfile.ZipFile(Path(path)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+                raise ValueError("it unpacks to more than the limit of 8 GiB")
+            members = {member.filename: archive.read(member) for member in archive.infolist() if not member.is_dir()}
+        if (version := orjson.loads(members[_MANIFEST])["format"]) > FORMAT:
+            raise InputError(f"{path}: This model has format {version}, from a later SecondRead. Upgrade to open it.")
+        if members.pop(_CHECKSUM) != _checksum(members):
+            raise ValueError("its checksum does not match")
+        return _assemble(members)
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # damaged bytes can fail in any way
+        raise InputError(
+            f"{path}: The model file is damaged, or is not a SecondRead model ({error}). "
+            "Copy it again, or run the study again."
+        ) from None
+
+
+def _assemble(members: dict[str, bytes]) -> Model:
+    manifest: dict[str, Any] = orjson.loads(members[_MANIFEST])
+    arrays = {
+        name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
+        for name, content in members.items()
+        if name != _MANIFEST
+    }
+
+    def under(prefix: str) -> dict[str, np.ndarray]:
+        return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+    phases = []
+    for number, phase in enumerate(manifest["phases"]):
+        voters = {
+            name: Voter(
+                CLASSIFIERS[name](**voter["settings"]),
+                under(f"{number}/fitted/{name}/"),
+                arrays[f"{number}/sigmoids/{name}"],
+                voter["votes"],
+            )
+            for name, voter in phase["voters"].items()
+        }
+        phases.append(
+            Phase(phase["outcomes"], Scaler(**under(f"{number}/scaler/")), Vote(voters, arrays[f"{number}/basis"]))
+        )
+    feature_set, names = manifest["feature_set"], manifest["feature_names"]
+    if feature_set and FEATURE_SETS[feature_set].names != names:
+        raise ValueError("its features are not those of its feature set")
+    model = Model(manifest["classes"], feature_set, names, Preparation(**manifest["image"]), phases, manifest["about"])
+    if not _agrees(model, arrays["check/rows"], arrays["check/probabilities"]):
+        raise ValueError("it no longer gives its own check rows' answers")
+    return model
+
+
+def _agrees(model: Model, rows: np.ndarray, probabilities: np.ndarray) -> bool:
+    return np.allclose(model.decide(rows).probabilities, probabilities, rtol=0, atol=1e-6)
+
+
+def _checksum(members: dict[str, bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for name in sorted(members):
+        digest.update(name.encode())
+        digest.update(members[name])
+    return digest.hexdigest().encode()

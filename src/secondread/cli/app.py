@@ -1,0 +1,174 @@
+"""The commands: thin calls on the Python interface, which is imported only when one runs."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import secondread
+from secondread.cli import options as o
+from secondread.errors import InputError, counted, printable
+
+if TYPE_CHECKING:
+    from secondread.study.run import Study
+
+app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"secondread {secondread.__version__}")
+        raise Exit
+
+
+@app.callback()
+def root(version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False) -> None:
+    """From labelled medical images to a classifier, an honest estimate of how well it works, and a report.
+
+    Research software, not a medical device.
+    """
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the phantoms and their study go.")] = Path(
+        "secondread-demo"
+    ),
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Run a whole study on generated phantoms."""
+    _summarise(secondread.demo(out, overwrite=overwrite))
+
+
+@app.command()
+def check(
+    cohort: o.Cohort,
+    recipe: o.Recipe = "acos",
+    classes: o.Classes = None,
+    folds: o.Folds = None,
+    test: o.Test = None,
+    jobs: o.Jobs = None,
+    image: o.Image = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
+    case: o.Case = None,
+    split: o.Split = None,
+    patient_pattern: o.PatientPattern = None,
+    exclude: o.Exclude = None,
+    skip_bad: o.SkipBad = False,
+) -> None:
+    """Read every file of a cohort, and list its faults, patients and duplicates."""
+    summary = secondread.check(**_given(locals()))
+    for first, second in summary["duplicates"]:
+        _print(f"Duplicate: {first} = {second}")
+    counts = summary["cohort"]
+    _print(f"Ready: {counted(counts['cases'], 'case')} of {counted(counts['patients'], 'patient')}.")
+    _print(f"Next, with the same options: secondread run {shlex.quote(str(cohort))} --out study")
+
+
+@app.command()
+def extract(
+    inputs: o.Inputs,
+    out: o.CsvOut,
+    features: Annotated[str, Option(metavar="SET", help="The feature set.")] = "acos",
+    recipe: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="First resize and filter as this recipe does.")
+    ] = None,
+    jobs: o.Jobs = None,
+    quiet: o.Quiet = False,
+    image: o.Image = None,
+    case: o.Case = None,
+    skip_bad: o.SkipBad = False,
+) -> None:
+    """Write a table of features, one row per image."""
+    table = secondread.extract(**_given(locals()))
+    _print(f"Wrote {counted(table.shape[1] - 1, 'feature')} of {counted(len(table), 'case')} to {out}")
+
+
+@app.command()
+def run(
+    cohort: o.Cohort,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the report, the results and the model go.")],
+    recipe: o.Recipe = "acos",
+    budget: Annotated[str | None, Option(metavar="quick|standard|paper", help="How hard to search.")] = None,
+    classes: o.Classes = None,
+    folds: o.Folds = None,
+    repeats: Annotated[int | None, Option(metavar="N", help="Cross-validate this often, reshuffled.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="One seed gives one result.")] = None,
+    test: o.Test = None,
+    jobs: o.Jobs = None,
+    overwrite: o.Overwrite = False,
+    quiet: o.Quiet = False,
+    image: o.Image = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
+    case: o.Case = None,
+    split: o.Split = None,
+    patient_pattern: o.PatientPattern = None,
+    exclude: o.Exclude = None,
+    skip_bad: o.SkipBad = False,
+) -> None:
+    """Estimate how well a recipe does on a cohort, and save the model and a report."""
+    _summarise(secondread.run(**_given(locals())))
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(help="A model.secondread written by run.")],
+    inputs: o.Inputs,
+    out: o.CsvOut,
+    jobs: o.Jobs = None,
+    quiet: o.Quiet = False,
+    image: o.Image = None,
+    case: o.Case = None,
+    skip_bad: o.SkipBad = False,
+) -> None:
+    """Classify new images, or new rows of a feature table."""
+    given = _given(locals())
+    predictions = secondread.load_model(given.pop("model")).predict(**given)
+    for _, row in predictions.head(10).iterrows():
+        _print(f"{row['case']}: {row['predicted']} (p = {row['p_' + row['predicted']]:.2f})")
+    _print(f"Wrote {counted(len(predictions), 'prediction')} to {out}")
+
+
+@app.command()
+def recipe(name: Annotated[str, Argument(help="A built-in recipe, such as acos.")]) -> None:
+    """Print a recipe's TOML, to copy and edit."""
+    print(secondread.recipe_text(name), end="")
+
+
+def _given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's options carry the names of its Python call's. Those not given leave the recipe in charge."""
+    given = {name: value for name, value in arguments.items() if value is not None and value is not False}
+    return given | {"exclude": ",".join(given["exclude"])} if "exclude" in given else given
+
+
+def _summarise(study: "Study") -> None:
+    results = study.results
+    scores = {"Accuracy": "accuracy", "Balanced accuracy": "balanced_accuracy", "ROC AUC": "auc"}
+    lines = {title: results["metrics"][name] for title, name in scores.items()}
+    lines |= {f"Recall of {name}": of_class["recall"] for name, of_class in results["per_class"].items()}
+    for title, estimate in lines.items():
+        figure = "{value:.3f}  (95% interval {low:.3f} to {high:.3f})".format(**estimate) if estimate else "undefined"
+        _print(f"{title:<{max(map(len, lines))}}  {figure}")
+    if results["cohort"]["phantom"]:
+        from secondread.cohort.phantoms import PHANTOM_NOTE
+
+        _print(PHANTOM_NOTE)
+    _print(f"Model:  {study.report.with_name('model.secondread').absolute()}")
+    _print(f"Report: {study.report.absolute()}")
+
+
+def _print(text: str) -> None:
+    print(printable(text))
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(printable(f"Error: {error}"), file=sys.stderr)
+        sys.exit(2)

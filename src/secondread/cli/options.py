@@ -1,0 +1,32 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _reading(text: str, metavar: str = "COLUMN") -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="Reading the input", show_default=False)
+
+
+Cohort = Annotated[Path, Argument(help="A folder with a subfolder per class, or a sheet (CSV, TSV, XLSX).")]
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders of images, or sheets.")]
+CsvOut = Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]
+Recipe = Annotated[str, Option(metavar="NAME|FILE", help="A built-in recipe, or a TOML file.")]
+Classes = Annotated[str | None, Option(metavar="A,B,C", help="The classes, from healthy to most severe.")]
+Folds = Annotated[str | None, Option(metavar="N|loso", help="Folds by patient, or leave one patient out.")]
+Test = Annotated[Path | None, Option(metavar="COHORT", help="Score on this cohort, in place of cross-validation.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; all by default. Results do not depend on it.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results of a different study.")]
+Quiet = Annotated[bool, Option("--quiet", help="No progress bars or notes.")]
+SkipBad = Annotated[
+    bool, Option("--skip-bad", help="Go on without unusable cases, and list them.", rich_help_panel="Reading the input")
+]
+Image = Annotated[str | None, _reading("The column of image paths.")]
+Label = Annotated[str | None, _reading("The column of classes.")]
+Patient = Annotated[str | None, _reading("The column of patient ids.")]
+Case = Annotated[str | None, _reading("The column of case names.")]
+Split = Annotated[str | None, _reading("The column that says train, val or test.")]
+PatientPattern = Annotated[str | None, _reading("Finds the patient id in a file name, as in '^([^_]+)_'.", "REGEX")]
+Exclude = Annotated[list[str] | None, _reading("Columns to ignore, separated by commas.", "COLUMNS")]

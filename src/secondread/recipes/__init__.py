@@ -1,0 +1,1 @@
+"""Recipes: the schema, and the TOML files that come with the package."""

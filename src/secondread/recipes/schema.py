@@ -1,0 +1,47 @@
+"""Every choice of a study. docs/recipes.md describes each key."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from secondread.cohort.case import CohortOptions
+from secondread.features.sets import FEATURE_SETS
+from secondread.imaging.augmentation import Augmentation
+from secondread.imaging.preparation import Preparation
+from secondread.models.decision import Decision
+from secondread.selection.optimizers import OPTIMIZERS
+from secondread.settings import Settings, one_of
+
+Budget = Literal["quick", "standard", "paper"]
+
+
+class Validation(Settings):
+    folds: Annotated[int, Field(ge=2, le=1000)] | Literal["loso"] = 5
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    inner_folds: Annotated[int, Field(ge=2, le=100)] = 3
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
+class Features(Settings):
+    set: Annotated[str, one_of(FEATURE_SETS)] = "acos"
+
+
+class Selection(Settings):
+    optimizer: Annotated[str, one_of(["none", *OPTIMIZERS])] = "none"
+    agents: Annotated[int, Field(ge=1, le=1000)] = 10
+    iterations: Annotated[int, Field(ge=0, le=100_000)] = 20
+    neighbors: Annotated[int, Field(ge=1, le=1000)] = 5
+    size_weight: Annotated[float, Field(ge=0, le=1)] = 0.01
+    max_rows: Annotated[int, Field(ge=100)] = 4000
+
+
+class Recipe(Settings):
+    name: str = "custom"
+    budget: Budget = "standard"
+    cohort: CohortOptions = CohortOptions()
+    validation: Validation = Validation()
+    image: Preparation = Preparation()
+    augmentation: Augmentation = Augmentation()
+    features: Features = Features()
+    selection: Selection = Selection()
+    decision: Decision = Decision()

@@ -1,0 +1,53 @@
+"""The report's figures. Their legends are HTML, so that no text of the user's passes through here."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.metrics import roc_curve
+
+# Okabe and Ito's colours, which people with colour blindness can tell apart.
+COLOURS = ["#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000", "#999999"]
+
+
+def roc_curves(labels: np.ndarray, probabilities: np.ndarray) -> str:
+    """Each class against the rest."""
+    axes = _axes("1 \N{MINUS SIGN} specificity", "Recall")
+    axes.plot([0, 1], [0, 1], color="#bbbbbb", linestyle=":")
+    for label, chances in enumerate(probabilities.T):
+        if 0 < np.mean(labels == label) < 1:
+            axes.plot(*roc_curve(labels == label, chances)[:2], color=COLOURS[label % len(COLOURS)])
+    axes.set(xlim=(-0.01, 1), ylim=(0, 1.01))
+    return _data_uri(axes)
+
+
+def convergence(phases: Sequence[Sequence[Sequence[float]]]) -> str:
+    """For each phase, the best cost by iteration: faint for each fold, and bold for their mean."""
+    axes = _axes("Iteration", "Best cost so far")
+    for number, folds in enumerate(phases):
+        costs, colour = np.array(folds), COLOURS[number % len(COLOURS)]
+        axes.plot(costs[:30].T, color=colour, linewidth=0.7, alpha=0.4)
+        axes.plot(costs.mean(axis=0), color=colour, linewidth=2, marker="o" if costs.shape[1] == 1 else "")
+    axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return _data_uri(axes)
+
+
+def _axes(across: str, up: str) -> Axes:
+    axes = Figure(figsize=(4.4, 3.9)).add_axes((0.15, 0.13, 0.82, 0.84))
+    axes.set(xlabel=across, ylabel=up)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _data_uri(axes: Axes) -> str:
+    figure, svg = axes.figure, io.BytesIO()
+    assert isinstance(figure, Figure)
+    with matplotlib.rc_context({"svg.hashsalt": "secondread"}):  # so that one study gives one file
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

@@ -1,0 +1,82 @@
+"""Which cases each model is trained on and scored on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from secondread.cohort.case import spelling
+from secondread.errors import InputError, counted, listed
+from secondread.evaluation.splits import Split, leave_one_patient_out, patient_folds, patients_per_class
+from secondread.recipes.schema import Validation
+from secondread.study.intake import Dataset
+
+FEWEST_TO_TRAIN = 2  # patients of each class: one to fit on and one to tune on
+
+
+@dataclass(frozen=True)
+class Folds:
+    repeats: list[list[Split]]
+    given: bool
+    """Whether the user gave the one split. The model scored on it is then the one saved."""
+    notes: list[str]
+
+
+def cut_folds(data: Dataset, validation: Validation) -> Folds:
+    if any(case.part == "test" for case in data.cases):
+        folds = _given_split(data, validation)
+    else:
+        loso = validation.folds == "loso"
+        _require_patients(
+            data,
+            np.arange(len(data.cases)),
+            max(FEWEST_TO_TRAIN + 1, 0 if loso else int(validation.folds)),
+            "leaving one patient out" if loso else f"{validation.folds} folds",
+            "Use fewer folds with --folds, add patients, or leave the class out.",
+        )
+        rngs = [np.random.default_rng([validation.seed, repeat]) for repeat in range(validation.repeats)]
+        repeats = [
+            leave_one_patient_out(data.labels, data.patients, rng)
+            if loso
+            else patient_folds(data.labels, data.patients, int(validation.folds), rng)
+            for rng in rngs
+        ]
+        untested = any(case.part for case in data.cases)
+        folds = Folds(repeats, False, ["The split has no test cases, so all cases are cross-validated."] * untested)
+    remedy = "Add patients of that class" + ("." if folds.given else ", or use more folds.")
+    for splits in folds.repeats:
+        for split in splits:
+            _require_patients(data, split.train, FEWEST_TO_TRAIN, "a training part", remedy)
+    return folds
+
+
+def _given_split(data: Dataset, validation: Validation) -> Folds:
+    tested = np.array([case.part == "test" for case in data.cases])
+    ids = {spelling(case.patient) for case in data.cases if case.patient and case.part == "test"}
+    if both := sorted({c.patient for c in data.cases if c.part != "test" and spelling(c.patient) in ids}):
+        raise InputError(
+            f"On both sides of the split (training and test): {counted(len(both), 'patient')}, {listed(both, 50)}. "
+            "Keep each patient on one side; if these are different people, give them different ids."
+        )
+    leaking = ~tested & np.isin(data.patients, data.patients[tested])
+    notes = []
+    if leaking.any():
+        names = [data.cases[i].name for i in np.flatnonzero(leaking)]
+        notes.append(
+            f"Left out of training, as duplicates of test cases or as other images of those patients: "
+            f"{counted(len(names), 'case')}, {listed(names)}."
+        )
+    if absent := [name for label, name in enumerate(data.classes) if label not in data.labels[tested]]:
+        notes.append(f"No test case is of class {listed(absent)}, so the scores that need one are not given.")
+    if validation.repeats > 1:
+        notes.append("The given split is scored once, whatever the number of repeats.")
+    return Folds([[Split(np.flatnonzero(~tested & ~leaking), np.flatnonzero(tested))]], True, notes)
+
+
+def _require_patients(data: Dataset, rows: np.ndarray, fewest: int, purpose: str, remedy: str) -> None:
+    counts = patients_per_class(data.labels[rows], data.patients[rows], len(data.classes))
+    if counts.min() < fewest:
+        short = [f"'{name}' has {count}" for name, count in zip(data.classes, counts, strict=True) if count < fewest]
+        merged = " (copies of one image count as one patient)" if data.duplicates else ""
+        raise InputError(
+            f"Too few patients for {purpose}: each class needs {fewest}, and {', '.join(short)}{merged}. {remedy}"
+        )
