@@ -1,0 +1,42 @@
+"""The guided filter and the 8,196 features of a 512 x 512 film, beside the fastest composition of peers."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from timing import DATA, HERE, PEER_PYTHON, measure, milliseconds
+
+from secondread.features import first_order, glcm, hog
+from secondread.features.cooccurrence import cooccurrence
+from secondread.features.sets import FEATURE_SETS
+from secondread.imaging.files import read_image
+from secondread.imaging.guided import guided_filter
+from secondread.imaging.preparation import resize
+
+files = sorted(DATA.glob("cxr-cohen/images/*"))[::10]
+images = [resize(read_image(file).to_8bit(), 512, 512) for file in files]
+with tempfile.TemporaryDirectory() as folder:
+    source, out = Path(folder, "images.npy"), Path(folder, "peers.npz")
+    np.save(source, images)
+    peers = json.loads(measure([PEER_PYTHON, HERE / "peer_features.py", source, out])[2])
+    theirs = dict(np.load(out))
+
+filtered = list(theirs["filtered"])
+assert np.abs(np.array([guided_filter(image) for image in images], int) - filtered).max() <= 1
+for grey, matrices in zip(filtered, theirs["glcm"], strict=True):
+    totals = np.bincount(grey.ravel() >> 5, minlength=8)
+    assert np.array_equal(cooccurrence((grey >> 5) + 1, totals, list(glcm.OFFSETS.values())), matrices)
+agreement = min(np.corrcoef(hog.hog(grey), other)[0, 1] for grey, other in zip(filtered, theirs["hog"], strict=True))
+print(f"{len(images)} films. Filter within one level, matrices equal, HOG correlation at least {agreement:.4f}.")
+
+ours = {
+    "guided": milliseconds(guided_filter, images),
+    "glcm": milliseconds(lambda grey: glcm.glcm(grey, first_order.histogram(grey)), filtered),
+    "hog": milliseconds(hog.hog, filtered),
+}
+for step, times in peers.items():
+    print(f"{step}: ours {ours[step]:.2f} ms; " + "; ".join(f"{name} {ms:.2f}" for name, ms in times.items()))
+whole = milliseconds(lambda image: FEATURE_SETS["acos"].compute(guided_filter(image)), images)
+best = sum(min(times.values()) for times in peers.values())
+print(f"All 8,196 features: ours {whole:.2f} ms; fastest composition {best:.2f} ms; {best / whole:.1f}x")
