@@ -15,7 +15,7 @@ def one_of(names: Collection[str]) -> AfterValidator:
     """For a field that names an entry of a registry."""
 
     def check(name: str) -> str:
-        if name not in names:
+        if (name := name.strip().lower()) not in names:
             raise ValueError(f"there is no '{name}'; choose from {listed(list(names), 20)}")
         return name
 

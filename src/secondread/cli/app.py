@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -167,6 +168,8 @@ def _print(text: str) -> None:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Their remarks on files that read rightly all the same mean nothing to the user.
+    warnings.filterwarnings("ignore", module="pydicom|PIL")
     try:
         app()
     except (InputError, OSError) as error:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -81,7 +81,7 @@ class CohortOptions(Settings):
     def _names(cls, names: object) -> object:
         if isinstance(names, str):
             names = [name for name in names.split(",") if name.strip()]
-        return [str(name).strip() for name in names] if isinstance(names, list | tuple) else names
+        return [str(name).strip() for name in names] if isinstance(names, Iterable) else names
 
     @field_validator("patient_pattern")
     @classmethod
@@ -94,6 +94,6 @@ class CohortOptions(Settings):
 
 
 def spelling(text: str) -> str:
-    """Equal for ways of typing one label or id: letter case, spacing, underscores, and 1.0 for 1."""
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+    """Equal for ways of typing one label or id: letter case, spacing, underscores, a full stop, and 1.0 for 1."""
+    text = " ".join(re.sub("[_\0]", " ", unicodedata.normalize("NFKC", text).casefold()).split()).rstrip(".")
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)

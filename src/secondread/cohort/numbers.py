@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 import numpy as np
 
@@ -32,7 +33,7 @@ _SPACED = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 
 def read_number(cell: str, mark: str) -> float | None:
     """The value with `mark` as the decimal mark: NaN for a gap, and None for what is not a number."""
-    text, other = cell.strip().casefold(), "," if mark == "." else "."
+    text, other = unicodedata.normalize("NFKC", cell).strip().casefold(), "," if mark == "." else "."
     if text in MISSING:
         return math.nan
     if text in _TRUTH:

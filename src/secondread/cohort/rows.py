@@ -14,6 +14,8 @@ from secondread.cohort.table import FeatureColumns
 from secondread.errors import Fault, InputError, listed
 from secondread.output import from_text
 
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
+
 
 def cohort_from_sheet(
     sheet: Sheet, folder: Path, options: CohortOptions, purpose: Purpose, features: list[str] | None
@@ -30,6 +32,9 @@ def cohort_from_sheet(
     for line, cells in sheet.rows():
         if len(cohort.cases) == MAX_CASES:
             raise InputError(f"The sheet has more than the limit of {MAX_CASES:,} rows. Divide it.")
+        if key(next(filter(str.strip, cells))) in _SUMMARIES and not _is_a_class(cells, roles):
+            cohort.notes.append(f"Row {line} is a total or a mean, not a case, and is left out.")
+            continue
         cell = {role: from_text(cells[place].strip()) for role, place in roles.items()}
         image = files.locate(cell["image"]) if columns is None and cell["image"] else None
         name = cell.get("case") or (image and cell["image"].replace("\\", "/")) or f"row {len(lines) + 1}"
@@ -56,7 +61,8 @@ def cohort_from_sheet(
     if not lines:
         raise InputError("The sheet has a header but no cases. Give one row per case.")
     if columns:
-        cohort.feature_names, cohort.table, bad_values, cohort.notes = columns.finish()
+        cohort.feature_names, cohort.table, bad_values, notes = columns.finish()
+        cohort.notes += notes
         problems = bad_values | problems
     elif not any(case.image and os.path.exists(case.image) for case in cohort.cases):
         raise InputError(
@@ -74,6 +80,11 @@ def cohort_from_sheet(
     ]
     cohort.keep([i for i in range(len(lines)) if i not in problems])
     return cohort
+
+
+def _is_a_class(cells: list[str], roles: dict[str, int]) -> bool:
+    """A sheet may begin with its label, and "total" or "average" may be one."""
+    return "label" in roles and key(cells[roles["label"]]) in _SUMMARIES
 
 
 def _repeated_names_as_patients(cohort: Cohort, column: str) -> None:

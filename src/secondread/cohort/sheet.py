@@ -76,7 +76,12 @@ def _from_workbook(path: Path, named: Iterable[str]) -> Sheet:
     found = {}
     with CalamineWorkbook.from_path(path) as book:
         for name in book.sheet_names:
-            cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            worksheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            cells = worksheet.to_python(skip_empty_area=False)
+            # A patient's id or label is often merged down over their rows.
+            for (top, column), (bottom, _) in worksheet.merged_cell_ranges or []:
+                for row in cells[top + 1 : bottom + 1]:
+                    row[column : column + 1] = cells[top][column : column + 1]
             rows = [[str(int(c)) if isinstance(c, float) and c.is_integer() else str(c) for c in row] for row in cells]
             if sheet := _with_header(rows.__iter__, named):
                 found[name] = sheet

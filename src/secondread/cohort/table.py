@@ -63,8 +63,9 @@ class FeatureColumns:
         table = self._numbers.table(self._names, self._lines)
         kept, problems = np.ones(len(self._names), bool), {}
         known = (~np.isnan(table)).sum(axis=0)
-        steps = np.diff(table, axis=0)
-        counting = (steps == 1).all(axis=0) & (len(table) > 4)
+        # Row numbers, in any order, are n successive whole numbers.
+        counting = (table.max(axis=0) == table.min(axis=0) + len(table) - 1) & (len(table) > 5)
+        counting[counting] = (np.diff(np.sort(table[:, counting], axis=0), axis=0) == 1).all(axis=0)
         for column, name in enumerate(self._names):
             words = self._numbers.words.get(column, {})
             if self._choosing and (known[column] <= len(words) or counting[column]):

@@ -19,7 +19,9 @@ class Scaler:
         """Learns from `rows` of the table alone. A gap takes its column's mean there."""
         chunks = np.array_split(rows, -(-len(rows) // _CHUNK))
         total, known, squares = np.zeros((3, table.shape[1]))
+        low, high = np.full((2, table.shape[1]), np.nan, table.dtype)
         for values in (table[chunk] for chunk in chunks):
+            low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
             total += _filled(values, 0).sum(axis=0, dtype=np.float64)
             known += len(values) - np.isnan(values).sum(axis=0, dtype=np.int16)
         mean = total / np.maximum(known, 1)
@@ -28,7 +30,7 @@ class Scaler:
             squares += np.einsum("ij,ij->j", gaps, gaps)
         deviation = np.sqrt(squares / len(rows))
         # A column that never varied in training says nothing, whatever it holds later.
-        deviation[deviation <= 4 * np.finfo(table.dtype).eps * np.abs(mean)] = np.inf
+        deviation[~(high - low > 4 * np.finfo(table.dtype).eps * np.abs(mean)) | (deviation == 0)] = np.inf
         return cls(np.arange(table.shape[1]), mean, deviation)
 
     def keeping(self, mask: np.ndarray) -> Self:

@@ -1,6 +1,7 @@
 """Reading a recipe, with a budget and the user's options laid over it."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ def recipe_text(name: str | os.PathLike[str]) -> str:
         raise InputError(f"There is no recipe '{name}'. Give {listed(list(BUILT_IN))} or the path of a TOML file.")
     if path.stat().st_size > MAX_RECIPE_BYTES:
         raise InputError(f"'{name}' is over the limit of 1 MiB for a recipe. Check the path.")
-    return decode(path.read_bytes())
+    return re.sub("\r\n?", "\n", decode(path.read_bytes())).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def load_recipe(

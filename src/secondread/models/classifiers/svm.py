@@ -32,7 +32,7 @@ class SVM(Classifier):
         labels, kernel = training.basis_labels, self._kernel(training.basis)
         weights = training.class_weights(labels)[labels]
         coefficients, intercepts = np.zeros((len(labels), training.classes)), np.zeros(training.classes)
-        for label in range(training.classes == 2, training.classes):
+        for label in range(int(training.classes == 2), training.classes):
             members = labels == label
             if members.all() or not members.any():
                 intercepts[label] = 1 if members.any() else -1
