@@ -1,0 +1,52 @@
+"""Inputs that tests make for themselves."""
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+from pydicom import uid
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.encaps import encapsulate
+
+import secondread
+
+
+def picture(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    PIL.Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def dicom(path, pixels, bits=None, syntax=uid.ExplicitVRLittleEndian, stream=None, **elements):
+    """`stream` is the compressed form of `pixels`, for a compressed `syntax`."""
+    data = Dataset()
+    data.file_meta = FileMetaDataset()
+    data.file_meta.TransferSyntaxUID = syntax
+    data.SOPClassUID, data.SOPInstanceUID = uid.SecondaryCaptureImageStorage, "1.2.3.4"
+    data.Rows, data.Columns = pixels.shape[:2]
+    data.SamplesPerPixel, data.PhotometricInterpretation = (3, "RGB") if pixels.ndim == 3 else (1, "MONOCHROME2")
+    if pixels.ndim == 3:
+        data.PlanarConfiguration = 0
+    data.BitsAllocated, data.BitsStored = 8 * pixels.itemsize, bits or 8 * pixels.itemsize
+    data.HighBit, data.PixelRepresentation = data.BitsStored - 1, int(pixels.dtype.kind == "i")
+    data.PixelData = pixels.tobytes() if stream is None else encapsulate([bytes(stream)])
+    for name, value in elements.items():
+        setattr(data, name, value)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    data.save_as(path, enforce_file_format=True)
+    return path
+
+
+def table(patients=40, columns=8, signal=2.0, seed=0, classes=("normal", "ill")):
+    """A feature table whose first column carries the signal."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(patients) % len(classes)
+    values = rng.standard_normal((patients, columns))
+    values[:, 0] += signal * labels
+    frame = pd.DataFrame(values, columns=[f"f{i}" for i in range(columns)])
+    return frame.assign(label=np.array(classes)[labels], patient=[f"p{i}" for i in range(patients)])
+
+
+def light_recipe(**sections):
+    """For tests of the study's plumbing rather than of its learning."""
+    defaults = {"selection": {"optimizer": "none"}, "decision": {"voters": {"svm_linear": {"C": 1}}}}
+    return secondread.load_recipe("acos", **(defaults | sections))

@@ -1,0 +1,113 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from builders import dicom, light_recipe, picture, table
+from hypothesis import given
+from hypothesis import strategies as st
+
+import secondread
+from secondread.bundle import archive
+from secondread.cohort.phantoms import chest
+
+STORED = Path(__file__).parent / "format-1"
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    return secondread.run(table(), tmp_path_factory.mktemp("small"), budget="quick", quiet=True)
+
+
+def members(study):
+    with zipfile.ZipFile(study.out / "model.secondread") as file:
+        return {name: file.read(name) for name in file.namelist()}
+
+
+def rewritten(path, contents, sign):
+    if sign:
+        contents["sha256"] = archive._checksum({name: c for name, c in contents.items() if name != "sha256"})
+    with zipfile.ZipFile(path, "w") as file:
+        for name, content in contents.items():
+            file.writestr(name, content)
+    return path
+
+
+def test_a_saved_model_predicts_as_the_fitted_one(study, phantoms):
+    loaded = secondread.load_model(study.out / "model.secondread")
+    pd.testing.assert_frame_equal(loaded.predict(phantoms, quiet=True), study.model.predict(phantoms, quiet=True))
+
+
+def test_a_model_of_format_1_still_opens_and_answers_the_same():
+    ours = secondread.load_model(STORED / "model.secondread").predict(STORED / "films", quiet=True)
+    pd.testing.assert_frame_equal(ours, pd.read_csv(STORED / "predictions.csv"), atol=1e-3, check_dtype=False)
+
+
+def test_one_film_gives_one_answer_in_any_format_or_batch(study, tmp_path):
+    film = chest(900, "Diffuse")
+    alone = study.model.predict(picture(tmp_path / "a.png", film), quiet=True)
+    dicom(tmp_path / "b", 65535 - film * np.uint16(257), PhotometricInterpretation="MONOCHROME1", PatientID="P9")
+    both = study.model.predict(tmp_path, quiet=True)
+    assert list(alone.columns) == ["case", "predicted", "p_Normal", "p_Focal", "p_Diffuse"]
+    assert both.patient.tolist() == ["", "P9"]
+    assert both.iloc[:, -3:].to_numpy() == pytest.approx(np.tile(alone.iloc[:, -3:], (2, 1)), abs=1e-9)
+
+
+def test_a_table_is_matched_by_its_column_names(small, study):
+    new = table(seed=1).drop(columns=["label", "patient"])
+    pd.testing.assert_frame_equal(small.model.predict(new.iloc[:, ::-1].assign(extra=1)), small.model.predict(new))
+    with pytest.raises(secondread.InputError, match="'f3'"):
+        small.model.predict(new.drop(columns="f3"))
+    with pytest.raises(secondread.InputError, match="Images are needed"):
+        study.model.predict(new)
+
+
+def test_the_file_is_json_and_plain_arrays_and_names_nobody(study):
+    contents = members(study)
+    assert json.loads(contents.pop("model.json"))["format"] == 1
+    assert all(
+        np.load(io.BytesIO(c), allow_pickle=False).dtype.kind in "fi" for n, c in contents.items() if n != "sha256"
+    )
+    whole = (study.out / "model.secondread").read_bytes()
+    assert b"phantom0" not in whole
+    assert str(study.out.parent).encode() not in whole
+
+
+@given(st.floats(0, 1, exclude_max=True), st.booleans())
+def test_damage_is_refused_or_harmless(small, tmp_path, share, cut):
+    content = bytearray((small.out / "model.secondread").read_bytes())
+    place = int(share * len(content))
+    content[place] ^= 0x10
+    (path := tmp_path / "model").write_bytes(content[:place] if cut else content)
+    try:
+        model = secondread.load_model(path)
+    except secondread.InputError as error:
+        assert "damaged" in str(error)
+    else:  # the byte was one of the zip's dates or the like
+        assert not cut
+        pd.testing.assert_frame_equal(model.predict(table()), small.model.predict(table()))
+
+
+def test_edits_later_formats_and_pickles_are_refused(small, tmp_path):
+    manifest = members(small)["model.json"]
+    np.save(pickled := io.BytesIO(), np.array([{}], object))
+    np.save(shifted := io.BytesIO(), np.load(io.BytesIO(members(small)["0/scaler/mean.npy"])) + 1)
+    for change, sign, cause in [
+        ({"model.json": manifest.replace(b'["normal","ill"]', b'["ill","normal"]')}, False, "checksum"),
+        ({"model.json": manifest.replace(b'"format":1', b'"format":99')}, True, "Upgrade"),
+        ({"0/basis.npy": pickled.getvalue()}, True, "damaged"),
+        ({"0/scaler/mean.npy": shifted.getvalue()}, True, "check rows"),
+    ]:
+        with pytest.raises(secondread.InputError, match=cause):
+            secondread.load_model(rewritten(tmp_path / "model", members(small) | change, sign))
+
+
+def test_a_model_that_does_not_reproduce_is_not_saved(tmp_path, monkeypatch):
+    save = np.save
+    monkeypatch.setattr(np, "save", lambda file, array, **_: save(file, array.round(1) if array.ndim == 2 else array))
+    with pytest.raises(ValueError, match="check rows"):
+        secondread.run(table(), tmp_path, light_recipe(), quiet=True)
+    assert not list(tmp_path.iterdir())

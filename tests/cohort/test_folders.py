@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from builders import dicom, picture
+
+from secondread.cohort.case import CohortOptions
+from secondread.cohort.reading import read_cohort
+from secondread.errors import InputError
+
+PIXELS = np.eye(8, dtype=np.uint8)
+
+
+def build(root, *names, **options):
+    for name in names:
+        picture(root / name, PIXELS, format="PNG")
+    return read_cohort(root, CohortOptions(**options))
+
+
+def test_stray_files_do_no_harm(tmp_path):
+    dicom(tmp_path / "ill/IM0001", PIXELS)
+    (tmp_path / "ill/Thumbs.db").write_text("x")
+    (tmp_path / "ill/loop").symlink_to(tmp_path)
+    cohort = build(tmp_path, "well/A.PNG", "well/deep/b.png", "well/._A.PNG", "well/masks/A.PNG", "__MACOSX/well/c.png")
+    assert [(case.name, case.label) for case in cohort.cases] == [
+        ("ill/IM0001", "ill"),
+        ("well/A.PNG", "well"),
+        ("well/deep/b.png", "well"),
+    ]
+    assert "'ill/Thumbs.db', 'well/masks/'" in cohort.notes[0]
+
+
+def test_train_and_test_folders_are_a_split_and_not_classes(tmp_path):
+    cohort = build(tmp_path, "Train/ill/a.png", "val/ill/b.png", "test/well/c.png")
+    assert {(case.label, case.part) for case in cohort.cases} == {("ill", "train"), ("well", "test")}
+    with pytest.raises(InputError, match="mix train"):
+        build(tmp_path, "other/d.png")
+
+
+def test_an_image_outside_the_classes_is_a_fault(tmp_path):
+    assert [fault.case for fault in build(tmp_path, "ill/a.png", "loose.png").faults] == ["loose.png"]
+
+
+def test_patients_from_a_pattern(tmp_path):
+    cohort = build(tmp_path, "ill/v1/007_a.png", "ill/v2/007_b.png", "ill/v3/odd.png", patient_pattern=r"^(\d+)_")
+    assert ([case.patient for case in cohort.cases], cohort.faults[0].case) == (["007", "007"], "ill/v3/odd.png")
+    assert [case.patient for case in build(tmp_path, patient_pattern="([^/]+)/[^/]+$").cases] == ["v1", "v2", "v3"]

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import secondread
+from secondread.cohort.phantoms import CLASSES, write_phantoms
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["SECONDREAD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("SECONDREAD_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent; set SECONDREAD_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory):
+    return write_phantoms(tmp_path_factory.mktemp("phantoms"), patients=45)
+
+
+@pytest.fixture(scope="session")
+def study(phantoms, tmp_path_factory):
+    return secondread.run(phantoms, tmp_path_factory.mktemp("study"), budget="quick", classes=CLASSES, quiet=True)

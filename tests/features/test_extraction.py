@@ -1,0 +1,56 @@
+import numpy as np
+import pandas as pd
+import pytest
+from builders import dicom, picture
+
+import secondread
+from secondread.cohort.phantoms import chest
+from secondread.imaging.files import ImageFile
+
+FILM = chest(0, "Normal")
+
+
+@pytest.fixture
+def decoded(monkeypatch, tmp_path):
+    """Counts decodings, with an empty cache."""
+    monkeypatch.setenv("SECONDREAD_CACHE", str(tmp_path / "cache"))
+    calls, decode = [], ImageFile.decode
+    monkeypatch.setattr(ImageFile, "decode", lambda file: calls.append(1) or decode(file))
+    return calls
+
+
+def values(path, **options):
+    return secondread.extract(path, **options).iloc[0, 1:].to_numpy(float)
+
+
+def test_the_cache_goes_by_content_and_settings(tmp_path, decoded):
+    first = values(picture(tmp_path / "a.png", FILM))
+    assert np.array_equal(values(picture(tmp_path / "renamed.png", FILM)), first)
+    assert len(decoded) == 1
+    assert not np.array_equal(values(tmp_path / "a.png", recipe="acos"), first)
+    assert values(picture(tmp_path / "a.png", FILM // 2))[0] == pytest.approx((FILM // 2).mean())
+
+
+def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, decoded, monkeypatch):
+    first = values(path := picture(tmp_path / "a.png", FILM))
+    for entry in (tmp_path / "cache").glob("*/*/*"):
+        entry.write_bytes(entry.read_bytes()[:-3] + b"bad")
+    assert np.array_equal(values(path), first)
+    monkeypatch.setenv("SECONDREAD_CACHE", str(path))
+    assert np.array_equal(values(path), first)
+    assert len(decoded) == 3
+
+
+def test_extract_filters_nothing_unless_asked(tmp_path):
+    secondread.extract([picture(tmp_path / "a.png", FILM), dicom(tmp_path / "b", FILM)], out=tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert (written.columns[0], written.shape) == ("case", (2, 8197))
+    assert written["firstorder_variance"].tolist() == pytest.approx([FILM.var()] * 2)
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    picture(tmp_path / "a.png", FILM)
+    (sheet := tmp_path / "index.csv").write_text("image\na.png\n")
+    with pytest.raises(secondread.InputError, match="also an input"):
+        secondread.extract(sheet, out=sheet)
+    assert sheet.read_text() == "image\na.png\n"

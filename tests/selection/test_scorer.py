@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold, ShuffleSplit
+from sklearn.neighbors import KNeighborsClassifier
+
+from secondread import SubsetScorer
+
+SPLITTERS = [KFold(5), KFold(3, shuffle=True, random_state=0), RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)]
+SPLITTERS += [
+    ShuffleSplit(1, test_size=0.2, random_state=0),
+    ShuffleSplit(3, train_size=0.5, test_size=0.2, random_state=0),
+]
+
+
+def by_scikit_learn(X, y, splits, masks, k=5):
+    def error(kept):
+        knn = KNeighborsClassifier(k, algorithm="kd_tree" if kept.shape[1] < 50 else "brute")
+        return np.concatenate([knn.fit(kept[a], y[a]).predict(kept[b]) != y[b] for a, b in splits]).mean()
+
+    return [error(X[:, mask].astype(float)) for mask in masks]
+
+
+def problem(seed, rows, columns, agents=7, density=0.5):
+    rng = np.random.default_rng(seed)
+    masks = rng.random((agents, columns)) < density
+    masks[:, 0] |= ~masks.any(axis=1)
+    return rng.standard_normal((rows, columns)), rng.integers(3, size=rows), masks
+
+
+@given(st.integers(0, 999), st.integers(20, 90), st.integers(1, 30), st.sampled_from(SPLITTERS), st.integers(1, 8))
+def test_agrees_with_scikit_learn(seed, rows, columns, splitter, k):
+    X, y, masks = problem(seed, rows, columns, agents=3)
+    splits = list(splitter.split(X))
+    assert SubsetScorer(X, y, splits, k).errors(masks) == pytest.approx(by_scikit_learn(X, y, splits, masks, k))
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "density"), [(1300, 40, 0.5), (300, 3000, 0.5), (200, 3000, 0.98), (200, 900, 0.02)]
+)
+def test_agrees_across_tiles_and_teams(rows, columns, density):
+    X, y, masks = problem(0, rows, columns, density=density)
+    X, splits = X.astype(np.float32), list(SPLITTERS[1].split(X))
+    assert SubsetScorer(X, y, splits, n_jobs=2).errors(masks) == pytest.approx(by_scikit_learn(X, y, splits, masks))
+
+
+def test_agrees_on_columns_that_float32_cannot_hold():
+    X, y, masks = problem(1, 120, 8)
+    X *= [1e9, 1, 1, 1e-6, 1e-6, 1e3, 1, 1]
+    X[:, 0] = 1e9 * (X[:, 0] > 0)
+    X[:, 1] += 1e8
+    masks[:, 2] = True
+    splits = list(KFold(4).split(X))
+    assert SubsetScorer(X, y, splits).errors(masks) == pytest.approx(by_scikit_learn(X, y, splits, masks))
+
+
+def test_leave_one_out_bootstrap_and_resubstitution():
+    X, y, masks = problem(2, 40, 6, agents=2)
+    drawn = np.random.default_rng(0).integers(30, size=40)
+    for splits in (list(LeaveOneOut().split(X)), [(drawn, np.array([31, 31, 35]))], [(np.arange(40), np.arange(40))]):
+        assert SubsetScorer(X, y, splits).errors(masks) == pytest.approx(by_scikit_learn(X, y, splits, masks))
+
+
+def test_equal_distances_go_to_the_earlier_row():
+    X, y, masks = problem(3, 150, 5)
+    X, train, test = np.sign(X), np.arange(100), np.arange(100, 150)
+    nearest = [np.argsort(cdist(X[test][:, m], X[train][:, m]), axis=1, kind="stable")[:, :5] for m in masks]
+    expected = [np.mean([np.bincount(y[row]).argmax() for row in rows] != y[test]) for rows in nearest]
+    assert SubsetScorer(X, y, [(train, test)]).errors(masks) == pytest.approx(expected)
+
+
+def test_the_empty_subset_and_bad_input():
+    X, y, _ = problem(0, 20, 3)
+    splits = list(KFold(2).split(X))
+    assert SubsetScorer(X, y.astype(str), splits).errors(np.zeros((1, 3), bool)).tolist() == [1]
+    with pytest.raises(ValueError, match="3 columns"):
+        SubsetScorer(X, y, splits).errors(np.ones((1, 4), bool))
+    with pytest.raises(ValueError, match="neighbors"):
+        SubsetScorer(X, y, splits, neighbors=11)
+    with pytest.raises(ValueError, match="NaN"):
+        SubsetScorer(X * np.nan, y, splits)
