@@ -1,6 +1,6 @@
 """The whole `acos` study of cxr-ozturk from the command line, beside the same steps in plain libraries.
 
-The peer takes about twenty minutes on two cores; `--no-peer` leaves it out.
+The peer takes about ten minutes on two cores; `--no-peer` leaves it out.
 """
 
 import json

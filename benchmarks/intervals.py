@@ -1,0 +1,82 @@
+"""How often the 95% intervals hold the truth, on simulated cohorts.
+
+The truth is the score, on 4,000 new patients, of the model fitted on the whole cohort.
+"""
+
+import numpy as np
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from secondread import load_recipe
+from secondread.cohort.case import Case
+from secondread.evaluation.intervals import score
+from secondread.evaluation.splits import Split, patient_folds
+from secondread.models.cascade import combine
+from secondread.study.fitting import Job, fit_phase
+from secondread.study.intake import Dataset
+
+RECIPE = load_recipe("acos", "quick")
+COLUMNS = 20
+
+
+def draw(rng, patients, signal, share, images):
+    labels = 1 * (np.arange(patients) < share * patients)
+    ids = np.repeat(np.arange(patients), rng.integers(1, images + 1, patients))
+    X = 0.9 * rng.standard_normal((patients, COLUMNS))[ids] + 0.436 * rng.standard_normal((len(ids), COLUMNS))
+    X[:, :5] += signal / 5**0.5 * labels[ids, None]
+    return X, labels[ids], ids
+
+
+def centroid(X, y, ids, train):
+    low, high = (X[train][y[train] == label].mean(axis=0) for label in (0, 1))
+    return lambda new: ((new - (low + high) / 2) @ (high - low))[:, None] * [-1, 1]
+
+
+def acos(X, y, ids, train):
+    data = Dataset([Case("")] * len(y), ["a", "b"], y, ids, X[None], None, [], [], [], [], False)
+    phase, _ = fit_phase(data, Job(1, 1, 0, [[0], [1]], Split(train, train[:0])), RECIPE, 1, float)
+    return lambda new: combine([phase.outcomes], [phase.ballots(new, np.arange(len(new))).vote]).probabilities
+
+
+def figures(y, chances, ids, refitted):
+    metrics = score(y, chances.argmax(axis=1)[None], chances[None], ids, refitted)["metrics"]
+    return [metrics[name] for name in NAMES]
+
+
+NAMES = ["accuracy", "balanced_accuracy", "auc", "recall", "precision", "f1", "mcc"]
+
+
+def trial(seed, learn, patients, held_out, *shape):
+    rng = np.random.default_rng(seed)
+    X, y, ids = draw(rng, patients, *shape)
+    with threadpool_limits(1):
+        model, (new, new_y, new_ids) = learn(X, y, ids, np.arange(len(y))), draw(rng, 4000, *shape)
+        truth = [one["value"] for one in figures(new_y, model(new), new_ids, False)]
+        chances = np.empty((len(y), 2))
+        if held_out:
+            X, y, ids = draw(rng, patients, *shape)
+            chances = model(X)
+        else:
+            for train, test in patient_folds(y, ids, 5, rng):
+                chances[test] = learn(X, y, ids, train)(X[test])
+    ours, naive = (figures(y, chances, ids, refitted) for refitted in (not held_out, False))
+    return [one["low"] <= true <= one["high"] for one, true in zip([*ours, naive[2]], [*truth, truth[2]], strict=True)]
+
+
+SCENES = {  # cohorts, learner, patients, a held-out test set?, signal, share of positives, most images each
+    "49 patients, no signal": (1000, centroid, 49, False, 0, 0.5, 1),
+    "49, weak signal": (1000, centroid, 49, False, 1, 0.5, 1),
+    "49, strong signal": (1000, centroid, 49, False, 3, 0.5, 1),
+    "60 with 1 to 6 images, 20% positive, weak": (1000, centroid, 60, False, 1, 0.2, 6),
+    "300, no signal": (1000, centroid, 300, False, 0, 0.5, 1),
+    "300, weak signal": (1000, centroid, 300, False, 1, 0.5, 1),
+    "Held-out 60 with 1 to 6 images, 20% positive": (1000, centroid, 60, True, 1.5, 0.2, 6),
+    "`acos` pipeline, 49, no signal": (300, acos, 49, False, 0, 0.5, 1),
+    "`acos` pipeline, 60 with 1 to 3 images, 30% positive": (300, acos, 60, False, 1.5, 0.3, 3),
+}
+
+if __name__ == "__main__":
+    print("| Cohort | " + " | ".join(NAMES) + " | AUC without the allowance |")
+    for title, (count, *scene) in SCENES.items():
+        covered = np.mean(Parallel(-1)(delayed(trial)(seed, *scene) for seed in range(count)), axis=0)
+        print(f"| {title} | " + " | ".join(f"{100 * share:.0f}" for share in covered) + " |", flush=True)
