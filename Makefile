@@ -17,7 +17,9 @@ test: .venv/.installed-dev
 # The benchmarks' peers live apart from the product: OpenCV's contrib build would replace ours.
 peers: .venv/.installed
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install --quiet opencv-contrib-python-headless scikit-image scikit-learn
+	.venv-peers/bin/python -m pip install --quiet opencv-contrib-python-headless scikit-image scikit-learn \
+		dipy ducc0 lightgbm nibabel optuna pandas xgboost-cpu setuptools versioneer wheel
+	.venv-peers/bin/python -m pip install --quiet --no-build-isolation pyradiomics==3.0.1
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

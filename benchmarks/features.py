@@ -9,7 +9,7 @@ from timing import DATA, HERE, PEER_PYTHON, measure, milliseconds
 
 from secondread.features import first_order, glcm, hog
 from secondread.features.cooccurrence import cooccurrence
-from secondread.features.sets import FEATURE_SETS
+from secondread.features.sets import PICTURE_SETS
 from secondread.imaging.files import read_image
 from secondread.imaging.guided import guided_filter
 from secondread.imaging.preparation import resize
@@ -37,6 +37,6 @@ ours = {
 }
 for step, times in peers.items():
     print(f"{step}: ours {ours[step]:.2f} ms; " + "; ".join(f"{name} {ms:.2f}" for name, ms in times.items()))
-whole = milliseconds(lambda image: FEATURE_SETS["acos"].compute(guided_filter(image)), images)
+whole = milliseconds(lambda image: PICTURE_SETS["acos"].compute(guided_filter(image)), images)
 best = sum(min(times.values()) for times in peers.values())
 print(f"All 8,196 features: ours {whole:.2f} ms; fastest composition {best:.2f} ms; {best / whole:.1f}x")

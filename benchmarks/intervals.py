@@ -5,15 +5,13 @@ The truth is the score, on 4,000 new patients, of the model fitted on the whole 
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from secondread import load_recipe
-from secondread.cohort.case import Case
 from secondread.evaluation.intervals import score
-from secondread.evaluation.splits import Split, patient_folds
-from secondread.models.cascade import combine
-from secondread.study.fitting import Job, fit_phase
-from secondread.study.intake import Dataset
+from secondread.evaluation.splits import inner_folds, patient_folds
+from secondread.models.cascade import Rule
+from secondread.models.steady import steady
+from secondread.study.panel import Numbers, Task, fit_panel
 
 RECIPE = load_recipe("acos", "quick")
 COLUMNS = 20
@@ -33,9 +31,10 @@ def centroid(X, y, ids, train):
 
 
 def acos(X, y, ids, train):
-    data = Dataset([Case("")] * len(y), ["a", "b"], y, ids, X[None], None, [], [], [], [], False)
-    phase, _ = fit_phase(data, Job(1, 1, 0, [[0], [1]], Split(train, train[:0])), RECIPE, 1, float)
-    return lambda new: combine([phase.outcomes], [phase.ballots(new, np.arange(len(new))).vote]).probabilities
+    voters, inner = list(RECIPE.decision.voters), inner_folds(y[train], ids[train], 3, np.random.default_rng(0))
+    panel = fit_panel(Numbers(X[None], y), Task([[0], [1]], voters, train, inner, [0]), RECIPE).panel
+    rule = Rule([[[0], [1]]], [voters], by_pairs=False)
+    return lambda new: rule.decide([panel.ballots(new, np.arange(len(new)))]).probabilities
 
 
 def figures(y, chances, ids, refitted):
@@ -49,7 +48,7 @@ NAMES = ["accuracy", "balanced_accuracy", "auc", "recall", "precision", "f1", "m
 def trial(seed, learn, patients, held_out, *shape):
     rng = np.random.default_rng(seed)
     X, y, ids = draw(rng, patients, *shape)
-    with threadpool_limits(1):
+    with steady():
         model, (new, new_y, new_ids) = learn(X, y, ids, np.arange(len(y))), draw(rng, 4000, *shape)
         truth = [one["value"] for one in figures(new_y, model(new), new_ids, False)]
         chances = np.empty((len(y), 2))
@@ -71,8 +70,8 @@ SCENES = {  # cohorts, learner, patients, a held-out test set?, signal, share of
     "300, no signal": (1000, centroid, 300, False, 0, 0.5, 1),
     "300, weak signal": (1000, centroid, 300, False, 1, 0.5, 1),
     "Held-out 60 with 1 to 6 images, 20% positive": (1000, centroid, 60, True, 1.5, 0.2, 6),
-    "`acos` pipeline, 49, no signal": (300, acos, 49, False, 0, 0.5, 1),
-    "`acos` pipeline, 60 with 1 to 3 images, 30% positive": (300, acos, 60, False, 1.5, 0.3, 3),
+    "`acos` pipeline, 49, no signal": (200, acos, 49, False, 0, 0.5, 1),
+    "`acos` pipeline, 60 with 1 to 3 images, 30% positive": (200, acos, 60, False, 1.5, 0.3, 3),
 }
 
 if __name__ == "__main__":

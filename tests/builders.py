@@ -1,5 +1,6 @@
 """Inputs that tests make for themselves."""
 
+import nibabel
 import numpy as np
 import pandas as pd
 import PIL.Image
@@ -50,3 +51,9 @@ def light_recipe(**sections):
     """For tests of the study's plumbing rather than of its learning."""
     defaults = {"selection": {"optimizer": "none"}, "decision": {"voters": {"svm_linear": {"C": 1}}}}
     return secondread.load_recipe("acos", **(defaults | sections))
+
+
+def nifti(path, voxels, affine):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nibabel.save(nibabel.Nifti1Image(voxels, np.asarray(affine, float)), path)
+    return path

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from secondread.recipes.schema import Recipe as Recipe
     from secondread.selection.scorer import SubsetScorer as SubsetScorer
     from secondread.selection.selector import SwarmSelector as SwarmSelector
+    from secondread.study.check import check as check
     from secondread.study.demo import demo as demo
     from secondread.study.extract import extract as extract
     from secondread.study.run import Study as Study
-    from secondread.study.run import check as check
     from secondread.study.run import run as run
 
 __version__ = "0.1.0"
@@ -30,7 +30,7 @@ _HOMES = {
     "SubsetScorer": "selection.scorer",
     "SwarmSelector": "selection.selector",
     "VoteClassifier": "models.estimator",
-    "check": "study.run",
+    "check": "study.check",
     "demo": "study.demo",
     "extract": "study.extract",
     "load_model": "bundle.archive",

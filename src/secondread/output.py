@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
+_OUR_HEADER = re.compile(rb"case,((patient,)?(label,)?predicted,|(?!.*,label\b)\w*(firstorder_mean|diffusion_\w+),)")
 
 
 @contextmanager
@@ -41,8 +42,12 @@ def csv_destination(out: str | os.PathLike[str], sources: list[Path]) -> Path:
         raise InputError(f"--out is '{out}'. Give the name of a CSV file, such as result.csv.")
     if out.exists() and any(source.exists() and out.samefile(source) for source in sources):
         raise InputError(f"--out '{out}' is also an input, which would be lost. Choose another name.")
-    if out.name == "predictions.csv" and out.exists() and out.with_name("results.json").exists():
-        raise InputError(f"--out '{out}' belongs to a study, and would be lost. Choose another name.")
+    if out.exists() and out.stat().st_size:
+        with out.open("rb") as file:
+            if not _OUR_HEADER.match(file.readline(1 << 20)):
+                raise InputError(
+                    f"--out '{out}' holds a table that no `extract` or `predict` wrote. Choose another name."
+                )
     return out
 
 

@@ -1,4 +1,4 @@
-"""Work on several cores. The kernels and BLAS release the interpreter's lock, so threads suffice."""
+"""Work on several cores."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -20,9 +20,14 @@ def worker_count(jobs: int | None) -> int:
     return min(jobs, int(cpu_count()))
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
-    """The results in the order of `items`."""
+def each(
+    function: Callable[[Item], Result], items: Iterable[Item], jobs: int, processes: bool = False
+) -> Iterator[Result]:
+    """The results in the order of `items`. Kernels and BLAS release the interpreter's lock, so threads
+    suit large jobs; `processes` suit many small ones."""
     if jobs == 1:
         return map(function, items)
-    pool = Parallel(n_jobs=jobs, backend="threading", return_as="generator", pre_dispatch="8*n_jobs")
+    pool = Parallel(
+        n_jobs=jobs, backend="loky" if processes else "threading", return_as="generator", pre_dispatch="8*n_jobs"
+    )
     return pool(delayed(function)(item) for item in items)

@@ -6,7 +6,11 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from secondread.errors import Fault, printable
+from secondread.errors import Fault, counted, printable
+
+
+def _duration(seconds: float) -> str:
+    return counted(round(seconds / 60), "minute") if seconds < 7200 else counted(round(seconds / 3600), "hour")
 
 
 class Terminal:
@@ -36,5 +40,17 @@ class Terminal:
             speed_estimate_period=600,
         ) as bar:
             task = bar.add_task(title, total=total)
-            yield lambda amount: bar.advance(task, amount)
+            told = 0.0
+
+            def advance(amount: float) -> None:
+                """A log shows no moving bar, so a long job also says how long it will take."""
+                nonlocal told
+                bar.advance(task, amount)
+                elapsed, done = bar.tasks[0].elapsed or 0, bar.tasks[0].completed
+                expected = elapsed * total / done if done else 0
+                if elapsed > 10 and expected > 45 and abs(expected - told) > max(told / 2, 45):
+                    told = expected
+                    self.say(f"{title}: expected time about {_duration(expected)} in all.")
+
+            yield advance
             bar.update(task, completed=total)

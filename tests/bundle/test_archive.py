@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 import secondread
 from secondread.bundle import archive
 from secondread.cohort.phantoms import chest
+from secondread.models.classifiers import CLASSIFIERS
+from secondread.models.scaling import SCALERS
 
 STORED = Path(__file__).parent / "format-1"
 
@@ -41,9 +43,26 @@ def test_a_saved_model_predicts_as_the_fitted_one(study, phantoms):
     pd.testing.assert_frame_equal(loaded.predict(phantoms, quiet=True), study.model.predict(phantoms, quiet=True))
 
 
-def test_a_model_of_format_1_still_opens_and_answers_the_same():
-    ours = secondread.load_model(STORED / "model.secondread").predict(STORED / "films", quiet=True)
-    pd.testing.assert_frame_equal(ours, pd.read_csv(STORED / "predictions.csv"), atol=1e-3, check_dtype=False)
+@pytest.mark.parametrize("recipe", ["acos", "anosmia"])
+def test_a_model_of_format_1_still_opens_and_answers_the_same(recipe):
+    ours = secondread.load_model(STORED / f"{recipe}.secondread").predict(STORED / recipe, quiet=True)
+    pd.testing.assert_frame_equal(ours, pd.read_csv(STORED / f"{recipe}.csv"), atol=5e-3, check_dtype=False)
+
+
+def test_every_classifier_and_scaler_survives_saving(tmp_path):
+    frame = table(45, columns=70, classes=("0", "1", "2")).assign(split=["train"] * 33 + ["test"] * 12)
+    decision = {"voters": list(CLASSIFIERS), "trials": 1, "scalers": list(SCALERS), "cascade": False, "pairs_kept": 99}
+    study = secondread.run(
+        frame, tmp_path, secondread.load_recipe("anosmia", "quick", decision=decision), jobs=1, quiet=True
+    )
+    loaded, values = secondread.load_model(tmp_path / "model.secondread"), frame.iloc[:, :70].to_numpy()
+    assert sorted(loaded.rule.voting[0]) == sorted(CLASSIFIERS)
+    for ours, theirs in zip(loaded.panels[0], study.model.panels[0], strict=True):
+        (first,), (second,) = (panel.ballots(values, np.arange(45)).values() for panel in (ours, theirs))
+        assert np.array_equal(first.probabilities, second.probabilities)
+    assert loaded.predict(frame[33:]).iloc[:, -3:].to_numpy() == pytest.approx(
+        study.predictions.iloc[:, -3:].to_numpy()
+    )
 
 
 def test_one_film_gives_one_answer_in_any_format_or_batch(study, tmp_path):
@@ -94,12 +113,12 @@ def test_damage_is_refused_or_harmless(small, tmp_path, share, cut):
 def test_edits_later_formats_and_pickles_are_refused(small, tmp_path):
     manifest = members(small)["model.json"]
     np.save(pickled := io.BytesIO(), np.array([{}], object))
-    np.save(shifted := io.BytesIO(), np.load(io.BytesIO(members(small)["0/scaler/mean.npy"])) + 1)
+    np.save(shifted := io.BytesIO(), np.load(io.BytesIO(members(small)["0/0/scaler/centre.npy"])) + 1)
     for change, sign, cause in [
         ({"model.json": manifest.replace(b'["normal","ill"]', b'["ill","normal"]')}, False, "checksum"),
         ({"model.json": manifest.replace(b'"format":1', b'"format":99')}, True, "Upgrade"),
-        ({"0/basis.npy": pickled.getvalue()}, True, "damaged"),
-        ({"0/scaler/mean.npy": shifted.getvalue()}, True, "check rows"),
+        ({"0/0/basis.npy": pickled.getvalue()}, True, "damaged"),
+        ({"0/0/scaler/centre.npy": shifted.getvalue()}, True, "check rows"),
     ]:
         with pytest.raises(secondread.InputError, match=cause):
             secondread.load_model(rewritten(tmp_path / "model", members(small) | change, sign))

@@ -19,13 +19,21 @@ def test_stray_files_do_no_harm(tmp_path):
     dicom(tmp_path / "ill/IM0001", PIXELS)
     (tmp_path / "ill/Thumbs.db").write_text("x")
     (tmp_path / "ill/loop").symlink_to(tmp_path)
-    cohort = build(tmp_path, "well/A.PNG", "well/deep/b.png", "well/._A.PNG", "well/masks/A.PNG", "__MACOSX/well/c.png")
+    cohort = build(
+        tmp_path,
+        "well/A.PNG",
+        "well/deep/b.png",
+        "well/._A.PNG",
+        "well/masks/A.PNG",
+        "well/A_mask.png",
+        "__MACOSX/well/c.png",
+    )
     assert [(case.name, case.label) for case in cohort.cases] == [
         ("ill/IM0001", "ill"),
         ("well/A.PNG", "well"),
         ("well/deep/b.png", "well"),
     ]
-    assert "'ill/Thumbs.db', 'well/masks/'" in cohort.notes[0]
+    assert "'ill/Thumbs.db', 'well/A_mask.png', 'well/masks/A.PNG'" in cohort.notes[0]
 
 
 def test_train_and_test_folders_are_a_split_and_not_classes(tmp_path):

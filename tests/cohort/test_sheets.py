@@ -48,8 +48,8 @@ def read(tmp_path):
 
 def summary(cohort):
     assert not cohort.faults
-    assert all(case.image.exists() for case in cohort.cases)
-    return [(case.image.name, case.label, case.patient) for case in cohort.cases]
+    assert all(case.file.exists() for case in cohort.cases)
+    return [(case.file.name, case.label, case.patient) for case in cohort.cases]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -121,7 +121,7 @@ def test_options_settle_the_columns(read):
 
 def test_only_measurements_are_features(read):
     header = "Unnamed: 0,ID,Target,study_id,diagnostics_Mask_size,Image,site,n,sex,original_glcm_Id,age,months"
-    rows = [f"{i},c{i},{i % 2},{i * 7},5,/x.nii,{i % 3},{(i * 5) % 6},F,0.{i}5,{40 + i * i},3" for i in range(6)]
+    rows = [f"{i},c{i},{i % 2},{i * 7},5,/x.nii,{i % 3},{(i * 5) % 6},F,0.{i}5,{40 + i * i % 7},3" for i in range(6)]
     cohort = read("\n".join([header, *rows]), exclude=["Months"])
     assert cohort.feature_names == ["original_glcm_Id", "age"]
     assert cohort.table[2].tolist() == [0.25, 44]
@@ -153,6 +153,15 @@ def test_a_bad_value_is_a_fault_and_never_a_gap(read):
     cohort = read("id,label,a\nc1,x,1.5\nc2,x,<0.5\nc3,y,inf\nc4,y,2\nc5,y,\nc6,y,3\n")
     assert [fault.case for fault in cohort.faults] == ["c2", "c3", "c5"]
     assert cohort.table.ravel().tolist() == [1.5, 2, 3]
+
+
+def test_serial_numbers_with_gaps_are_no_features(read):
+    rows = [f"{'ab'[i > 5]},{i * i},{i * 7 % 5},{i * 3 % 5},{i * 11 % 13}" for i in range(12)]
+    assert read("\n".join(["label,code,Case No,STUDYID,snr", *rows])).feature_names == ["snr"]
+
+
+def test_average_as_a_value_is_no_summary_row(read):
+    assert len(read("density,label,a\nlow,x,1\naverage,y,2\nAverage,,1.5\n").cases) == 2
 
 
 def test_a_repeated_id_is_a_patient(read):

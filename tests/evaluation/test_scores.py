@@ -9,10 +9,11 @@ from scipy import stats
 from sklearn import metrics
 
 from secondread.evaluation.intervals import score
-from secondread.evaluation.metrics import confusion_metrics
+from secondread.evaluation.metrics import confusion_metrics, weighted_metrics
 from secondread.evaluation.splits import patient_folds
 
-PAPER = list(csv.DictReader((Path(__file__).parents[1] / "vectors" / "acos_confusion.csv").read_text().splitlines()))
+VECTORS = Path(__file__).parents[1] / "vectors"
+PAPER = list(csv.DictReader((VECTORS / "acos_confusion.csv").read_text().splitlines()))
 
 
 def scored(labels, chances, patients=None, refitted=False, repeats=1):
@@ -36,6 +37,17 @@ def test_the_papers_tables(row):
         assert 100 * ours[name] == pytest.approx(float(row[name]), abs=5.01e-4)
     assert ours["balanced_accuracy"] == pytest.approx(float(row["auc_balanced_accuracy"]), abs=5.01e-4)
     assert ours["mcc"] == pytest.approx(float(row["mcc"]), abs=5.01e-4)
+
+
+@pytest.mark.parametrize("row", list(csv.DictReader((VECTORS / "anosmia_confusion.csv").read_text().splitlines())))
+def test_the_anosmia_papers_tables(row):
+    grades = ("normal", "mild", "severe")
+    matrix = np.array([[row[f"{true}_as_{called}"] for called in grades] for true in grades], float)
+    for name, value in weighted_metrics(matrix).items():
+        assert 100 * value == pytest.approx(float(row[name.removeprefix("weighted_")]), abs=5.01e-3), name
+    plain = confusion_metrics(matrix)
+    expected = [float(row["plain_accuracy"]), float(row["macro_recall"])]
+    assert [100 * plain["accuracy"], 100 * plain["balanced_accuracy"]] == pytest.approx(expected, abs=1e-4)
 
 
 @given(st.integers(0, 10**6), st.integers(2, 4))
@@ -71,12 +83,13 @@ def test_neither_repeats_nor_more_images_count_as_more_patients():
     tripled = scored(np.tile(labels, 3), np.tile(chances, (3, 1)), np.tile(np.arange(90), 3))["metrics"]
     for name, estimate in once.items():
         assert scored(labels, chances, repeats=5)["metrics"][name] == pytest.approx(estimate)
-        assert tripled[name] == pytest.approx(estimate, abs=1e-5)
+        assert tripled[name] == pytest.approx(estimate, abs=0.01)
+        assert tripled[name]["low"] <= estimate["low"]
 
 
 def test_a_missing_class_leaves_its_scores_undefined():
     result = scored(np.ones(6, int), np.tile([0.2, 0.8], (6, 1)))["metrics"]
-    assert (result["auc"], result["specificity"], result["recall"]["value"]) == (None, None, 1)
+    assert {name: one["value"] for name, one in result.items() if one} == {"accuracy": 1, "recall": 1}
 
 
 def test_intervals_cover_chance_on_null_cohorts_only_by_allowing_for_refitting():

@@ -26,17 +26,6 @@ def test_folds_keep_patients_whole_and_hold_every_class(cohort, folds):
         assert set(labels[test]) == {0, 1, 2}
 
 
-@given(cohorts())
-def test_copies_follow_their_original_and_are_never_scored(cohort):
-    labels, patients, rng = cohort
-    n = len(labels)
-    splits = inner_folds(np.tile(labels, 2), np.tile(patients, 2), 3, rng, copies=np.arange(2 * n) >= n)
-    assert sorted(np.concatenate([test for _, test in splits])) == list(range(n))
-    for train, test in splits:
-        originals = sorted(set(range(n)) - set(test))
-        assert train.tolist() == originals + [row + n for row in originals]
-
-
 def test_inner_folds_shrink_to_the_rarest_class():
     labels = np.repeat([0, 1], [20, 3])
     assert len(inner_folds(labels, np.arange(23), 10, np.random.default_rng(0))) == 3

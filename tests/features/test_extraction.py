@@ -53,4 +53,8 @@ def test_an_input_is_never_overwritten(tmp_path):
     (sheet := tmp_path / "index.csv").write_text("image\na.png\n")
     with pytest.raises(secondread.InputError, match="also an input"):
         secondread.extract(sheet, out=sheet)
+    with pytest.raises(secondread.InputError, match="holds a table"):
+        secondread.extract(tmp_path, out=sheet)
+    for _ in range(2):
+        secondread.extract(tmp_path, out=tmp_path / "features.csv")
     assert sheet.read_text() == "image\na.png\n"

@@ -9,9 +9,9 @@ from skimage.feature import graycomatrix, graycoprops
 from secondread.cohort.phantoms import chest
 from secondread.features import first_order, glcm, hog
 from secondread.features.cooccurrence import cooccurrence
-from secondread.features.sets import FEATURE_SETS
+from secondread.features.sets import PICTURE_SETS
 
-ACOS = FEATURE_SETS["acos"]
+ACOS = PICTURE_SETS["acos"]
 images = arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=30))
 FILM = chest(1, "Diffuse", side=512)
 
@@ -79,7 +79,11 @@ def test_the_other_glcm_statistics_follow_their_formulas():
 
 
 @given(
-    arrays(np.uint8, array_shapes(min_dims=3, max_dims=3, max_side=9), elements=st.integers(0, 3)),
+    arrays(
+        st.sampled_from([np.uint8, np.uint16]),
+        array_shapes(min_dims=3, max_dims=3, max_side=9),
+        elements=st.integers(0, 3),
+    ),
     st.lists(st.tuples(*[st.integers(-3, 3)] * 3), min_size=1, max_size=3),
 )
 def test_cooccurrence_counts_the_pairs_inside_a_region(levels, offsets):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from secondread.selection.optimizers import OPTIMIZERS, aquila, grey_wolf
+from secondread.selection.optimizers import OPTIMIZERS, aquila, grey_wolf, particle_swarm
 from secondread.selection.search import search
 
 
@@ -51,7 +51,20 @@ def test_aquila_moves_as_worked_out_by_hand():
     assert aquila.move(x, best, 3, 4, Fixed(0.75))[1, 0] == pytest.approx(expected)
 
 
-def test_grey_wolf_beats_random_search_on_a_planted_subset():
+def test_particles_move_as_worked_out_by_hand():
+    x, v, own, best = (
+        np.array([[0.5, 0.1, 0.9]]),
+        np.array([[0.1, 0, 0.4]]),
+        np.array([[0.6, 1, 0.9]]),
+        np.array([0.2, 1, 1]),
+    )
+    moved, speed = particle_swarm.move(x, v, own, best, 0.9, Fixed(0.25))
+    assert speed[0] == pytest.approx([0.09 + 0.05 - 0.15, 0.5, 0.36 + 0.05])
+    assert moved[0] == pytest.approx([0.49, 0.6, 1])
+
+
+@pytest.mark.parametrize("name", ["grey_wolf", "particle_swarm"])
+def test_beats_random_search_on_a_planted_subset(name):
     rng = np.random.default_rng(0)
     for _ in range(5):
         planted = rng.random(60) < 0.3
@@ -59,7 +72,7 @@ def test_grey_wolf_beats_random_search_on_a_planted_subset():
         def cost(masks, planted=planted):
             return (masks != planted).mean(axis=1)
 
-        assert last(OPTIMIZERS["grey_wolf"](10, 60, 40, rng), cost).cost < cost(rng.random((410, 60)) < 0.5).min()
+        assert last(OPTIMIZERS[name](10, 60, 40, rng), cost).cost < cost(rng.random((410, 60)) < 0.5).min()
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold, ShuffleSplit
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold, ShuffleSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
 from secondread import SubsetScorer
@@ -69,6 +70,14 @@ def test_equal_distances_go_to_the_earlier_row():
     nearest = [np.argsort(cdist(X[test][:, m], X[train][:, m]), axis=1, kind="stable")[:, :5] for m in masks]
     expected = [np.mean([np.bincount(y[row]).argmax() for row in rows] != y[test]) for rows in nearest]
     assert SubsetScorer(X, y, [(train, test)]).errors(masks) == pytest.approx(expected)
+
+
+def test_the_balanced_error_is_one_minus_the_mean_recall():
+    X, y, _ = problem(4, 90, 4)
+    expected = 1 - balanced_accuracy_score(y > 0, cross_val_predict(KNeighborsClassifier(), X, y > 0, cv=KFold(3)))
+    assert SubsetScorer(X, y > 0, KFold(3).split(X), balanced=True).errors(np.ones(4, bool)) == pytest.approx(
+        [expected]
+    )
 
 
 def test_the_empty_subset_and_bad_input():

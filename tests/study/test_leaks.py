@@ -11,9 +11,12 @@ from sklearn.metrics import roc_auc_score
 
 import secondread
 from secondread.cohort.phantoms import chest
-from secondread.evaluation.splits import Split
-from secondread.study.fitting import Job, fit_phase
-from secondread.study.intake import take_in
+from secondread.evaluation.splits import Split, inner_folds
+from secondread.study.fitting import fit_study
+from secondread.study.folds import Folds, cut_folds
+from secondread.study.intake import open_cohort, take_in
+from secondread.study.panel import Numbers, Task, fit_panel
+from secondread.study.results import Pooled
 from secondread.terminal import Terminal
 
 
@@ -43,21 +46,34 @@ def test_random_labels_score_at_chance_with_everything_on(tmp_path):
     assert any("no patient ids" in note for note in leaky.results["notes"])
 
 
-def test_nothing_outside_the_training_part_changes_what_is_learned(phantoms):
-    recipe = secondread.load_recipe("acos", "quick", decision={"choose_voters": True})
-    data = take_in(phantoms, None, recipe, 2, Terminal(quiet=True))
+@pytest.mark.parametrize("name", ["acos", "anosmia"])
+def test_nothing_outside_the_training_part_changes_what_is_learned(name):
+    recipe = secondread.load_recipe(name, "quick", decision={"voters": ["svm_rbf", "tree"]})
+    data = take_in(*open_cohort(table(60, classes=("0", "1", "2")), recipe, None)[:1], None, recipe, 1, Terminal(True))
+    data = replace(data, table=np.vstack([data.table, data.table + 0.1]))  # with an augmented copy of each
     held_out = data.patients % 4 == 0
-    job = Job(1, 1, 0, [[0], [1, 2]], Split(np.flatnonzero(~held_out), np.flatnonzero(held_out)))
+    folds = Folds([[Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))]], True, [])
     spoiled = replace(
-        data,
-        table=np.where(held_out[:, None], 1e9, data.table).astype(np.float32),
-        labels=np.where(held_out, 0, data.labels),
+        data, table=np.where(held_out[:, None], 1e9, data.table), labels=np.where(held_out, 0, data.labels)
     )
-    (first, first_choices), (second, second_choices) = (fit_phase(d, job, recipe, 1, float) for d in (data, spoiled))
-    assert first_choices == second_choices
-    assert np.array_equal(
-        *(phase.ballots(data.table[0], job.split.test).vote.probabilities for phase in (first, second))
-    )
+    (first,), (second,) = (fit_study(one, folds, recipe, 1, Terminal(True)) for one in (data, spoiled))
+    assert (first.choices, first.rule) == (second.choices, second.rule)
+    ballots = [
+        [panel.ballots(data.table[0], np.arange(60)) for phase in fit.panels for panel in phase]
+        for fit in (first, second)
+    ]
+    np.testing.assert_equal(*ballots)
+
+
+def test_inner_folds_never_score_a_copy_or_train_on_the_copy_of_what_they_score():
+    """Each copy equals its original, so either slip would let one neighbour be always right."""
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    numbers = Numbers(np.tile(rng.standard_normal((200, 30)), (2, 1, 1)), labels)
+    recipe = light_recipe(selection={"iterations": 1, "neighbors": 1}, decision={"voters": {"knn": {"neighbors": 1}}})
+    inner = inner_folds(labels, np.arange(200), 3, rng)
+    fitted = fit_panel(numbers, Task([[0], [1]], ["knn"], np.arange(200), inner, [0]), recipe)
+    assert np.mean(fitted.inner_ballots["knn"].predicted == labels[np.concatenate([test for _, test in inner])]) < 0.7
+    assert fitted.choices["selection_costs"][-1] > 0.3
 
 
 def films_with_copies(folder):
@@ -95,6 +111,9 @@ def test_a_patient_on_both_sides_is_refused(tmp_path):
         secondread.run(frame, tmp_path, quiet=True)
     with pytest.raises(secondread.InputError, match="both sides"):
         secondread.run(table(), tmp_path, test=table(seed=1), quiet=True)
+    first, second = (table(seed=seed).rename(columns={"patient": "ID"}) for seed in (0, 1))
+    with pytest.raises(secondread.InputError, match="both sides"):
+        secondread.run(first, tmp_path, test=second, quiet=True)
 
 
 @pytest.mark.parametrize(("name", "patients"), [(lambda p: f"MRN{p}", 10), (lambda p: "ANONYMOUS", 20)])
@@ -119,3 +138,16 @@ def test_leaving_one_out_does_not_turn_a_weak_signal_upside_down(tmp_path):
         scored = secondread.run(frame, tmp_path / str(seed), recipe, folds="loso", quiet=True).predictions
         aucs.append(roc_auc_score(scored.label == "ill", scored.p_ill))
     assert 0.45 < np.mean(aucs) < 0.75
+
+
+def test_patients_with_many_images_do_not_tilt_chance():
+    aucs = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        patients = np.repeat(np.arange(16), rng.choice([1, 1, 2, 12], 16))
+        frame = table(len(patients), signal=0, seed=seed).assign(patient=patients, label=patients % 2)
+        data = take_in(open_cohort(frame, None, None)[0], None, recipe := light_recipe(), 1, Terminal(True))
+        folds = cut_folds(data, recipe.validation)
+        chances = Pooled(data, folds, fit_study(data, folds, recipe, 1, Terminal(True))).verdict.probabilities
+        aucs.append(roc_auc_score(data.labels, chances[:, 1]))
+    assert abs(np.mean(aucs) - 0.5) < 3 * np.std(aucs) / 30**0.5

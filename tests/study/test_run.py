@@ -109,6 +109,21 @@ def test_any_parts_combine_and_gaps_and_samples_are_told(tmp_path, cascade):
     assert all(told in " ".join(results["notes"]) for told in ("lacks 27 values", "max_rows", "max_basis"))
 
 
+def test_a_rare_class_keeps_its_recall_per_patient_and_its_probabilities_apart(tmp_path):
+    frame = table(600, signal=0).assign(patient=np.arange(600) // 3, label=1 * (np.arange(600) < 60))
+    frame["f0"] += 1.5 * frame.label
+    study = secondread.run(frame, tmp_path, light_recipe(), quiet=True)
+    assert study.results["per_patient"]["metrics"]["recall"]["value"] >= study.results["metrics"]["recall"]["value"]
+    assert np.mean(np.abs(study.predictions.p_1 - 0.5) < 1e-3) < 0.1
+
+
+def test_na_is_a_class_only_if_named(tmp_path):
+    frame = table(classes=("normal", "NA"))
+    with pytest.raises(secondread.InputError):
+        secondread.run(frame, tmp_path, quiet=True)
+    assert secondread.run(frame, tmp_path, light_recipe(), classes="normal,NA", quiet=True).model.classes[1] == "NA"
+
+
 def test_real_chest_films(data, tmp_path):
     classes = ["No_findings", "Pneumonia", "Covid-19"]
     scores = secondread.run(data / "cxr-ozturk/index.csv", tmp_path, classes=classes, quiet=True).results["metrics"]

@@ -14,12 +14,12 @@ import orjson
 from secondread import __version__
 from secondread.bundle.model import Model
 from secondread.errors import InputError
-from secondread.features.sets import FEATURE_SETS
+from secondread.features.sets import Features
 from secondread.imaging.preparation import Preparation
-from secondread.models.cascade import Phase
+from secondread.models.cascade import Panel, Rule
 from secondread.models.classifiers import CLASSIFIERS
 from secondread.models.scaling import Scaler
-from secondread.models.vote import Vote, Voter
+from secondread.models.vote import Voter, Voters
 
 FORMAT = 1
 MAX_MODEL_BYTES = 8 << 30
@@ -31,24 +31,27 @@ def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
     """Writes the model, provided that its stored form gives the same answers for `rows`."""
     check = rows[np.linspace(0, len(rows) - 1, CHECK_ROWS).astype(int)]
     arrays = {"check/rows": check, "check/probabilities": model.decide(check).probabilities}
-    phases = []
-    for number, phase in enumerate(model.phases):
-        arrays |= {f"{number}/scaler/{key}": value for key, value in asdict(phase.scaler).items()}
-        arrays[f"{number}/basis"] = phase.vote.basis
-        voters = {}
-        for name, voter in phase.vote.voters.items():
-            voters[name] = {"settings": voter.classifier.model_dump(), "votes": voter.votes}
-            arrays[f"{number}/sigmoids/{name}"] = voter.sigmoids
-            arrays |= {f"{number}/fitted/{name}/{key}": value for key, value in voter.fitted.items()}
-        phases.append({"outcomes": phase.outcomes, "voters": voters})
+    for phase, panels in enumerate(model.panels):
+        for number, panel in enumerate(panels):
+            folder = f"{phase}/{number}"
+            arrays |= {f"{folder}/scaler/{key}": value for key, value in asdict(panel.scaler).items()}
+            arrays[f"{folder}/basis"] = panel.voters.basis
+            for name, voter in panel.voters.members.items():
+                arrays[f"{folder}/sigmoids/{name}"] = voter.sigmoids
+                arrays |= {f"{folder}/fitted/{name}/{key}": value for key, value in voter.fitted.items()}
     manifest = {
         "format": FORMAT,
         "written_by": __version__,
         "classes": model.classes,
-        "feature_set": model.feature_set,
+        "features": model.features and model.features.model_dump(),
+        "modalities": model.modalities,
         "feature_names": model.feature_names,
         "image": model.preparation.model_dump(),
-        "phases": phases,
+        "panels": [
+            [{name: voter.classifier.model_dump() for name, voter in panel.voters.members.items()} for panel in panels]
+            for panels in model.panels
+        ],
+        "rule": asdict(model.rule),
         "about": model.about,
     }
     members = {_MANIFEST: orjson.dumps(manifest)}
@@ -96,24 +99,25 @@ def _assemble(members: dict[str, bytes]) -> Model:
     def under(prefix: str) -> dict[str, np.ndarray]:
         return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
-    phases = []
-    for number, phase in enumerate(manifest["phases"]):
-        voters = {
+    def panel(folder: str, voters: dict[str, Any]) -> Panel:
+        members = {
             name: Voter(
-                CLASSIFIERS[name](**voter["settings"]),
-                under(f"{number}/fitted/{name}/"),
-                arrays[f"{number}/sigmoids/{name}"],
-                voter["votes"],
+                CLASSIFIERS[name](**settings), under(f"{folder}/fitted/{name}/"), arrays[f"{folder}/sigmoids/{name}"]
             )
-            for name, voter in phase["voters"].items()
+            for name, settings in voters.items()
         }
-        phases.append(
-            Phase(phase["outcomes"], Scaler(**under(f"{number}/scaler/")), Vote(voters, arrays[f"{number}/basis"]))
-        )
-    feature_set, names = manifest["feature_set"], manifest["feature_names"]
-    if feature_set and FEATURE_SETS[feature_set].names != names:
-        raise ValueError("its features are not those of its feature set")
-    model = Model(manifest["classes"], feature_set, names, Preparation(**manifest["image"]), phases, manifest["about"])
+        return Panel(Scaler(**under(f"{folder}/scaler/")), Voters(members, arrays[f"{folder}/basis"]))
+
+    model = Model(
+        manifest["classes"],
+        manifest["features"] and Features(**manifest["features"]),
+        manifest["feature_names"],
+        Preparation(**manifest["image"]),
+        manifest["modalities"],
+        [[panel(f"{p}/{n}", one) for n, one in enumerate(panels)] for p, panels in enumerate(manifest["panels"])],
+        Rule(**manifest["rule"]),
+        manifest["about"],
+    )
     if not _agrees(model, arrays["check/rows"], arrays["check/probabilities"]):
         raise ValueError("it no longer gives its own check rows' answers")
     return model

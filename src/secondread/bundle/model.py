@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from secondread.cohort.case import CohortOptions, spelling
+from secondread.cohort.case import Case, CohortOptions, spelling
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
-from secondread.features.extraction import Extraction, extract_cohort
+from secondread.errors import InputError, listed
+from secondread.features.extraction import extract_cohort
+from secondread.features.plan import Plan
+from secondread.features.sets import Features
 from secondread.imaging.preparation import Preparation
-from secondread.models.cascade import Phase, combine
+from secondread.models.cascade import Panel, Rule
 from secondread.models.vote import Verdict
 from secondread.output import csv_destination, write_csv
 from secondread.parallel import worker_count
@@ -23,27 +26,37 @@ from secondread.terminal import Terminal
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     classes: list[str]
-    feature_set: str | None
+    features: Features | None
     """None for a model of a feature table."""
     feature_names: list[str]
     preparation: Preparation
-    phases: list[Phase]
+    modalities: list[str]
+    """Of a model of volumes."""
+    panels: list[list[Panel]]
+    """Of each phase."""
+    rule: Rule
     about: dict[str, Any]
     """The recipe, the cohort's counts and the validated scores. Nothing here names a case or a patient."""
 
     def __repr__(self) -> str:
-        return f"Model(classes={self.classes!r}, features={self.feature_set or 'table'!r})"
+        return f"Model(classes={self.classes!r}, features={self.features.set if self.features else 'table'!r})"
 
     def decide(self, table: np.ndarray) -> Verdict:
         """From unscaled features, in the order of `feature_names`."""
-        verdicts = [phase.ballots(table, np.arange(len(table))).vote for phase in self.phases]
-        return combine([phase.outcomes for phase in self.phases], verdicts)
+        rows = np.arange(len(table))
+        return self.rule.decide(
+            [
+                {name: one for panel in phase for name, one in panel.ballots(table, rows).items()}
+                for phase in self.panels
+            ]
+        )
 
     def predict(
         self,
         inputs: Source | Sequence[Source],
         out: str | os.PathLike[str] | None = None,
         *,
+        mask: str | os.PathLike[str] | None = None,
         image: str = "",
         case: str = "",
         skip_bad: bool = False,
@@ -54,13 +67,20 @@ class Model:
         destination = None if out is None else csv_destination(out, paths_of(inputs))
         terminal = Terminal(quiet)
         cohort = read_inputs(
-            inputs, CohortOptions(image=image, case=case), None if self.feature_set else self.feature_names
+            inputs, CohortOptions(image=image, case=case), None if self.features else self.feature_names, mask
         )
-        table = cohort.table
-        if table is None:
-            extraction = Extraction(self.feature_set, self.preparation)
-            table = extract_cohort(cohort, extraction, None, worker_count(jobs), terminal).table[0]
+        table, names = cohort.table, self.feature_names
+        if self.features:
+            cohort.cases = [self._with_known_scans(one) for one in cohort.cases]
+            extracted = extract_cohort(
+                cohort, Plan(self.features, self.preparation), None, worker_count(jobs), terminal
+            )
+            table, names = extracted.table[0], extracted.names
         cohort.settle_faults(skip_bad)
+        if table is None or names != self.feature_names:
+            raise InputError(
+                "The scans are not of the kinds that the model was trained on. Is one diffusion and the other not?"
+            )
         terminal.notes(cohort.notes + [PHANTOM_NOTE] * self.about["cohort"]["phantom"], cohort.faults)
 
         cases = distinct_names(cohort.cases)
@@ -75,6 +95,18 @@ class Model:
         if destination:
             write_csv(predictions, destination)
         return predictions
+
+    def _with_known_scans(self, case: Case) -> Case:
+        """A model of one modality takes a single scan under any name."""
+        if not self.modalities:
+            return case
+        if len(case.scans) == len(self.modalities) == 1:
+            return replace(case, scans=(replace(case.scans[0], modality=self.modalities[0]),))
+        scans = {scan.modality: scan for scan in case.scans}
+        if not scans.keys() >= set(self.modalities):
+            columns = [f"{role}_{name}".rstrip("_") for name in self.modalities for role in ("image", "mask")]
+            raise InputError(f"The model needs several scans of each case. Give a sheet with {listed(columns, 20)}.")
+        return replace(case, scans=tuple(scans[name] for name in self.modalities))
 
 
 def prediction_table(known: dict[str, Any], verdict: Verdict, classes: list[str]) -> pd.DataFrame:

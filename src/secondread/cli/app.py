@@ -37,21 +37,26 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Where the phantoms and their study go.")] = Path(
         "secondread-demo"
     ),
+    recipe: Annotated[str, Option(metavar="NAME|FILE", help="acos draws chest films, anosmia MRI.")] = "acos",
+    budget: o.Budget = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Run a whole study on generated phantoms."""
-    _summarise(secondread.demo(out, overwrite=overwrite))
+    _summarise(secondread.demo(**_given(locals())))
 
 
 @app.command()
 def check(
     cohort: o.Cohort,
-    recipe: o.Recipe = "acos",
+    out: Annotated[Path, Option(metavar="DIR", help="Where masks are drawn, for volumes.")] = Path("secondread-check"),
+    recipe: o.Recipe = None,
     classes: o.Classes = None,
     folds: o.Folds = None,
     test: o.Test = None,
     jobs: o.Jobs = None,
     image: o.Image = None,
+    mask: o.Mask = None,
+    mask_labels: o.MaskLabels = None,
     label: o.Label = None,
     patient: o.Patient = None,
     case: o.Case = None,
@@ -60,7 +65,7 @@ def check(
     exclude: o.Exclude = None,
     skip_bad: o.SkipBad = False,
 ) -> None:
-    """Read every file of a cohort, and list its faults, patients and duplicates."""
+    """Read every file of a cohort, list its faults, patients and duplicates, and draw its masks."""
     summary = secondread.check(**_given(locals()))
     for first, second in summary["duplicates"]:
         _print(f"Duplicate: {first} = {second}")
@@ -73,10 +78,14 @@ def check(
 def extract(
     inputs: o.Inputs,
     out: o.CsvOut,
-    features: Annotated[str, Option(metavar="SET", help="The feature set.")] = "acos",
-    recipe: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="First resize and filter as this recipe does.")
+    features: Annotated[str, Option(metavar="SET", help="acos, anosmia or diffusion.")] = "acos",
+    mask: o.MaskFile = None,
+    bins: Annotated[int | None, Option(metavar="N", help="Grey levels within a mask; 32 by default.")] = None,
+    bin_width: Annotated[
+        float | None, Option(metavar="W", help="The width of a grey level, in place of --bins.")
     ] = None,
+    mask_labels: o.MaskLabels = None,
+    recipe: Annotated[str | None, Option(metavar="NAME|FILE", help="Prepare the images as this recipe does.")] = None,
     jobs: o.Jobs = None,
     quiet: o.Quiet = False,
     image: o.Image = None,
@@ -92,8 +101,8 @@ def extract(
 def run(
     cohort: o.Cohort,
     out: Annotated[Path, Option(metavar="DIR", help="Where the report, the results and the model go.")],
-    recipe: o.Recipe = "acos",
-    budget: Annotated[str | None, Option(metavar="quick|standard|paper", help="How hard to search.")] = None,
+    recipe: o.Recipe = None,
+    budget: o.Budget = None,
     classes: o.Classes = None,
     folds: o.Folds = None,
     repeats: Annotated[int | None, Option(metavar="N", help="Cross-validate this often, reshuffled.")] = None,
@@ -103,6 +112,8 @@ def run(
     overwrite: o.Overwrite = False,
     quiet: o.Quiet = False,
     image: o.Image = None,
+    mask: o.Mask = None,
+    mask_labels: o.MaskLabels = None,
     label: o.Label = None,
     patient: o.Patient = None,
     case: o.Case = None,
@@ -120,6 +131,7 @@ def predict(
     model: Annotated[Path, Argument(help="A model.secondread written by run.")],
     inputs: o.Inputs,
     out: o.CsvOut,
+    mask: o.MaskFile = None,
     jobs: o.Jobs = None,
     quiet: o.Quiet = False,
     image: o.Image = None,
@@ -135,7 +147,7 @@ def predict(
 
 
 @app.command()
-def recipe(name: Annotated[str, Argument(help="A built-in recipe, such as acos.")]) -> None:
+def recipe(name: Annotated[str, Argument(help="A built-in recipe, acos or anosmia.")]) -> None:
     """Print a recipe's TOML, to copy and edit."""
     print(secondread.recipe_text(name), end="")
 

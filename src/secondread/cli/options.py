@@ -11,9 +11,13 @@ def _reading(text: str, metavar: str = "COLUMN") -> Any:
 
 
 Cohort = Annotated[Path, Argument(help="A folder with a subfolder per class, or a sheet (CSV, TSV, XLSX).")]
-Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders of images, or sheets.")]
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, volumes, folders or sheets.")]
 CsvOut = Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]
-Recipe = Annotated[str, Option(metavar="NAME|FILE", help="A built-in recipe, or a TOML file.")]
+Recipe = Annotated[
+    str | None, Option(metavar="NAME|FILE", help="acos, anosmia (the default for volumes) or a TOML file.")
+]
+Budget = Annotated[str | None, Option(metavar="quick|standard|paper", help="How hard to search.")]
+MaskFile = Annotated[Path | None, Option(metavar="FILE", help="The mask of a volume, or a folder of its slices.")]
 Classes = Annotated[str | None, Option(metavar="A,B,C", help="The classes, from healthy to most severe.")]
 Folds = Annotated[str | None, Option(metavar="N|loso", help="Folds by patient, or leave one patient out.")]
 Test = Annotated[Path | None, Option(metavar="COHORT", help="Score on this cohort, in place of cross-validation.")]
@@ -24,6 +28,8 @@ SkipBad = Annotated[
     bool, Option("--skip-bad", help="Go on without unusable cases, and list them.", rich_help_panel="Reading the input")
 ]
 Image = Annotated[str | None, _reading("The column of image paths.")]
+Mask = Annotated[str | None, _reading("The column of mask paths.")]
+MaskLabels = Annotated[str | None, _reading("2 picks a label, 1,2 merges two, left=1,right=2 parts them.", "LABELS")]
 Label = Annotated[str | None, _reading("The column of classes.")]
 Patient = Annotated[str | None, _reading("The column of patient ids.")]
 Case = Annotated[str | None, _reading("The column of case names.")]

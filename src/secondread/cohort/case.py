@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import field_validator
 
 from secondread.errors import BadCasesError, Fault
+from secondread.imaging.scan import Scan
 from secondread.settings import Settings
 
 MAX_CASES = 200_000
@@ -28,10 +29,15 @@ class Case:
     """An empty label or patient is an unknown one."""
 
     name: str
-    image: Path | None = None
+    scans: tuple[Scan, ...] = ()
     label: str = ""
     patient: str = ""
     part: Part | None = None
+
+    @property
+    def file(self) -> Path | None:
+        """The first of its files, for messages."""
+        return next((scan.image or scan.fa for scan in self.scans), None)
 
 
 @dataclass
@@ -45,6 +51,11 @@ class Cohort:
     """A feature table's values, a row per case."""
     feature_names: list[str] = field(default_factory=list)
     phantom: bool = False
+    named_by_id: bool = False
+    """Whether the names come from an id column, with nothing else to tell the patients."""
+
+    def holds_volumes(self) -> bool:
+        return any(scan.is_volume() for case in self.cases[:20] for scan in case.scans)
 
     def keep(self, kept: list[int]) -> None:
         self.cases = [self.cases[i] for i in kept]
@@ -54,7 +65,7 @@ class Cohort:
     def reject(self, problem_of: Callable[[Case], str | Literal[False]]) -> None:
         """Moves each case that has a problem to the faults."""
         problems = [problem_of(case) for case in self.cases]
-        self.faults += [Fault(c.name, c.image, p) for c, p in zip(self.cases, problems, strict=True) if p]
+        self.faults += [Fault(c.name, c.file, p) for c, p in zip(self.cases, problems, strict=True) if p]
         self.keep([place for place, problem in enumerate(problems) if not problem])
 
     def settle_faults(self, skip_bad: bool) -> None:
@@ -68,6 +79,7 @@ class CohortOptions(Settings):
 
     classes: list[str] = []
     image: str = ""
+    mask: str = ""
     label: str = ""
     patient: str = ""
     case: str = ""

@@ -20,7 +20,7 @@ SYNONYMS = {
     }.items()
 }
 ROLE_OF = {name: role for role, names in SYNONYMS.items() for name in names}
-_OPTIONS = ("image", "label", "patient", "case", "split")
+_OPTIONS = ("image", "mask", "label", "patient", "case", "split")
 
 
 def key(heading: str) -> str:

@@ -1,21 +1,40 @@
 """A cohort from a folder: a subfolder per class, perhaps under train, val and test."""
 
 import os
+import re
 from pathlib import Path
 
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort
 from secondread.cohort.columns import key
 from secondread.errors import Fault, InputError, counted, listed
 from secondread.imaging.files import is_image
+from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.files import is_volume_file, stem
 
-_NOT_CASES = {"mask", "masks", "lungmask", "lungmasks", "segmentation", "segmentations"}
+_MASK_FOLDERS = {"mask", "masks", "lungmask", "lungmasks", "segmentation", "segmentations"}
+_MASK_WORDS = {"mask", "seg", "segmentation", "label", "roi"}
+_MASK_ENDING = re.compile(r"(.*\w.*?)[ _.-]+(mask|seg|segmentation|roi)([ _.-]*\d+)?", re.I)
+_IMAGE_WORDS = {"image", "img"}
 
 
 def cohort_from_folder(root: Path, labelled: bool) -> Cohort:
-    images, passed_over = _walk(root)
-    if not images:
-        raise InputError("The folder holds no PNG, JPEG, TIFF, BMP or DICOM images. Check the path.")
-    tops = {path.parts[0] for path in images if len(path.parts) > 1}
+    pictures, volumes, passed_over = _walk(root)
+    if volumes:
+        found, strays = _pair_volumes(root, volumes, shallowest=labelled)
+        passed_over += pictures + strays
+    else:
+        stems = {path.with_suffix("") for path in pictures}
+        masks = {
+            path
+            for path in pictures
+            if _MASK_FOLDERS.intersection(map(key, path.parts[:-1]))
+            or ((marked := _MASK_ENDING.fullmatch(path.stem)) and path.with_name(marked[1]) in stems)
+        }
+        found = {path: (Scan(image=root / path),) for path in pictures if path not in masks}
+        passed_over += masks
+    if not found:
+        raise InputError("The folder holds no images or volumes. Check the path.")
+    tops = {path.parts[0] for path in found if len(path.parts) > 1}
     if labelled and not tops:
         raise InputError("The folder has no subfolders of images. Put each class in its own, or give a sheet.")
     divided = bool(tops) and all(key(top) in PARTS for top in tops)
@@ -25,43 +44,74 @@ def cohort_from_folder(root: Path, labelled: bool) -> Cohort:
             "Keep only classes there, or only those three, or give a sheet."
         )
     cohort = Cohort()
-    for path in images:
-        name = os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+    for path, scans in sorted(found.items()):
+        name = text_of(path)
         folders = name.split("/")[:-1]
         if len(folders) > divided:
             part = PARTS[key(folders[0])] if divided else None
-            cohort.cases.append(Case(name, root / path, folders[divided].strip(), part=part))
+            cohort.cases.append(Case(name, scans, folders[divided].strip(), part=part))
         elif labelled:
             cohort.faults.append(Fault(name, root / path, "It lies outside the class folders. Move it into one."))
         else:
-            cohort.cases.append(Case(name, root / path))
+            cohort.cases.append(Case(name, scans))
     if passed_over:
-        cohort.notes.append(f"Passed over {counted(len(passed_over), 'item')}, as no case: {listed(passed_over, 5)}.")
+        names = sorted(map(text_of, passed_over))
+        cohort.notes.append(f"Passed over {counted(len(names), 'item')}, as no case: {listed(names, 5)}.")
     return cohort
 
 
-def _walk(root: Path) -> tuple[list[Path], list[str]]:
+def text_of(path: Path) -> str:
+    """A path as text that can be written, whatever bytes it has."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
+def _pair_volumes(root: Path, volumes: list[Path], shallowest: int) -> tuple[dict[Path, tuple[Scan, ...]], list[Path]]:
+    """A mask's name is its image's with a word such as "mask" added. Also gives the masks left over.
+
+    Where all folders hold the same names, each folder is one case and the names are its modalities.
+    """
+    images, masks = dict[Path, dict[str, Path]](), dict[Path, dict[str, Path]]()
+    for path in volumes:
+        words = re.split(r"[\W_]+", stem(path).casefold())
+        name = "_".join(word for word in words if word not in _MASK_WORDS | _IMAGE_WORDS)
+        kind = (masks if _MASK_WORDS.intersection(words) else images).setdefault(path.parent, {})
+        if kind.setdefault(name, path) != path:
+            raise InputError(f"'{path}' and '{kind[name]}' seem to be one volume twice. Remove one, or give a sheet.")
+    folders_are_cases = len({tuple(names) for names in images.values()}) == 1 and all(
+        len(folder.parts) > shallowest for folder in images
+    )
+    cases: dict[Path, tuple[Scan, ...]] = {}
+    used = set()
+    for folder, named in images.items():
+        for name, path in named.items():
+            mask = masks.get(folder, {}).get(name) or masks.get(folder, {}).get("")
+            used.add(mask)
+            scan = Scan(name if folders_are_cases and len(named) > 1 else "", root / path, mask and root / mask)
+            case = folder if folders_are_cases else path
+            cases[case] = (*cases.get(case, ()), scan)
+    return cases, [path for named in masks.values() for path in named.values() if path not in used]
+
+
+def _walk(root: Path) -> tuple[list[Path], list[Path], list[Path]]:
+    """The pictures and DICOM files, the volumes, and the rest, relative to the root."""
+
     def refuse(error: OSError) -> None:
         raise InputError(f"'{error.filename}' cannot be read ({error.strerror}). Check its rights.")
 
-    images, passed_over = [], []
+    pictures, volumes, others = list[Path](), list[Path](), list[Path]()
     for place, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         here = Path(place)
         inside, real = here.relative_to(root), here.resolve()
-        passed_over += [f"{(inside / name).as_posix()}/" for name in folders if key(name) in _NOT_CASES]
         folders[:] = [
             name
             for name in folders
             if not name.startswith((".", "__MACOSX", "@eaDir"))
-            and key(name) not in _NOT_CASES
             and not real.is_relative_to((here / name).resolve())  # a link back up
         ]
-        for name in files:
-            if not name.startswith("."):
-                if is_image(here / name):
-                    images.append(inside / name)
-                else:
-                    passed_over.append((inside / name).as_posix())
-        if len(images) > MAX_CASES:
+        for name in sorted(files):
+            if not name.startswith(".") and not name.lower().endswith((".bval", ".bvec")):
+                kind = volumes if is_volume_file(here / name) else pictures if is_image(here / name) else others
+                kind.append(inside / name)
+        if len(pictures) + len(volumes) > MAX_CASES:
             raise InputError(f"The folder has more than the limit of {MAX_CASES:,} images. Divide it.")
-    return sorted(images), sorted(os.fsencode(name).decode(errors="backslashreplace") for name in passed_over)
+    return pictures, volumes, others

@@ -13,10 +13,12 @@ import pandas as pd
 
 from secondread.cohort.case import Case, Cohort, CohortOptions, Purpose
 from secondread.cohort.columns import named_columns
-from secondread.cohort.folders import cohort_from_folder
+from secondread.cohort.folders import cohort_from_folder, text_of
 from secondread.cohort.rows import cohort_from_sheet
 from secondread.cohort.sheet import SUFFIXES, from_text, read_sheet
 from secondread.errors import InputError
+from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.files import is_volume_file
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
@@ -34,10 +36,10 @@ def read_cohort(
         try:
             if path.is_dir():
                 cohort = cohort_from_folder(path, purpose != "predict")
-            elif path.suffix.lower() in SUFFIXES and not path.name.lower().endswith(".nii.gz") and path.is_file():
+            elif _is_sheet(path):
                 cohort = cohort_from_sheet(read_sheet(path, named), path.parent, options, purpose, features)
             elif purpose == "predict":
-                cohort = Cohort([Case(os.fsencode(path).decode(errors="backslashreplace"), path)])
+                cohort = Cohort([Case(text_of(path), (Scan(image=path),))])
             elif path.exists():
                 raise InputError(
                     "This is no cohort. Give a folder with a subfolder per class, or a CSV, TSV or XLSX sheet."
@@ -52,9 +54,20 @@ def read_cohort(
 
 
 def read_inputs(
-    sources: Source | Sequence[Source], options: CohortOptions, features: list[str] | None = None
+    sources: Source | Sequence[Source],
+    options: CohortOptions,
+    features: list[str] | None = None,
+    mask: str | os.PathLike[str] | None = None,
 ) -> Cohort:
-    """Images, folders and sheets of images as one cohort; or, given a model's `features`, tables."""
+    """Images, folders and sheets of images as one cohort; or, given a model's `features`, tables.
+
+    With a `mask`, each input is one volume, which may be a folder of slices.
+    """
+    if mask is not None:
+        paths = paths_of(sources)
+        if features or not paths or any(_is_sheet(path) for path in paths):
+            raise InputError("--mask goes with a volume. For a sheet, give each case's mask in a mask column.")
+        return Cohort([Case(text_of(path), (Scan(image=path, mask=Path(mask)),)) for path in paths])
     cohorts = [read_cohort(source, options, "predict", features) for source in as_list(sources)]
     if not cohorts:
         raise InputError("There is no input. Give an image, a folder or a sheet.")
@@ -65,6 +78,10 @@ def read_inputs(
             "This model was trained on a feature table, not on images. Give it a sheet with the same columns."
         )
     return joined(cohorts)
+
+
+def _is_sheet(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not is_volume_file(path) and path.is_file()
 
 
 def as_list(sources: Source | Sequence[Source]) -> list[Source]:
@@ -104,8 +121,8 @@ def _patients_from_names(cohort: Cohort, pattern: re.Pattern[str]) -> None:
     """The pattern's first group, or all that it matches, for cases that have no patient yet."""
 
     def found(case: Case) -> str:
-        name = case.name if case.image is None else case.image.as_posix() if "/" in pattern.pattern else case.image.name
-        match = pattern.search(os.fsencode(name).decode(errors="backslashreplace"))
+        path = case.file and (case.file if "/" in pattern.pattern else Path(case.file.name))
+        match = pattern.search(text_of(path) if path else case.name)
         return (match and match[min(1, pattern.groups)]) or ""
 
     cohort.cases = [replace(case, patient=case.patient or found(case)) for case in cohort.cases]

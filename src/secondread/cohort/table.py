@@ -13,6 +13,9 @@ from secondread.output import from_text
 
 MAX_VALUE = 1e100
 _ROW_NUMBER = re.compile(r"|unnamed\d*|index|idx|row(num|number|id)?|level0|n[or]|num|number|serial")
+_NUMBERED = re.compile(
+    r"(case|pat|patient|pt|subj|subject|study|exam|scan|record|series|sample)(id|n[or]|num|number)|s[lr]?no"
+)
 _IDENTIFIER = re.compile(r"(^|[\W_])(id|uid|uuid|mrn|accession)([\W_]|$)|(?-i:[a-z](U?ID|Id)$)|^accession|^fold$", re.I)
 # PyRadiomics' inverse difference is "glcm_Id".
 _TEXTURE = re.compile(r"glcm", re.I)
@@ -43,7 +46,7 @@ class FeatureColumns:
                 self._leave_out("diagnostics", heading)
             elif _ROW_NUMBER.fullmatch(key(heading)):
                 self._leave_out("row numbers", heading)
-            elif _IDENTIFIER.search(heading) and not _TEXTURE.search(heading):
+            elif _NUMBERED.fullmatch(key(heading)) or (_IDENTIFIER.search(heading) and not _TEXTURE.search(heading)):
                 self._leave_out("identifiers", heading)
             else:
                 places.append(place)
@@ -63,9 +66,7 @@ class FeatureColumns:
         table = self._numbers.table(self._names, self._lines)
         kept, problems = np.ones(len(self._names), bool), {}
         known = (~np.isnan(table)).sum(axis=0)
-        # Row numbers, in any order, are n successive whole numbers.
-        counting = (table.max(axis=0) == table.min(axis=0) + len(table) - 1) & (len(table) > 5)
-        counting[counting] = (np.diff(np.sort(table[:, counting], axis=0), axis=0) == 1).all(axis=0)
+        counting = _counts_rows(table)
         for column, name in enumerate(self._names):
             words = self._numbers.words.get(column, {})
             if self._choosing and (known[column] <= len(words) or counting[column]):
@@ -89,6 +90,16 @@ class FeatureColumns:
                 f"The table lacks {counted(gaps, 'value')}. Each takes its column's mean over the training rows."
             )
         return names, np.ascontiguousarray(table), problems, notes
+
+
+def _counts_rows(table: np.ndarray) -> np.ndarray:
+    """Which columns are serial numbers: n successive whole numbers in any order, or ones that only ever rise
+    or fall. In a sheet sorted by class they would give the label away."""
+    serial = (table == np.floor(table)).all(axis=0) & (len(table) > 5)
+    whole = table[:, serial]
+    steps, successive = np.diff(whole, axis=0), (np.diff(np.sort(whole, axis=0), axis=0) == 1).all(axis=0)
+    serial[serial] = successive | (((steps > 0).all(axis=0) | (steps < 0).all(axis=0)) & (len(table) >= 10))
+    return serial
 
 
 def _locate(header: list[str], wanted: list[str]) -> list[int]:

@@ -5,11 +5,13 @@ and half wrong in each class so that a perfect score still has width. Cross-vali
 interval is Wilson's, at the number of independent cases that would have that variance.
 """
 
+from collections.abc import Callable
 from typing import TypedDict
 
 import numpy as np
+from scipy.special import stdtrit
 
-from secondread.evaluation.metrics import SIGNED, confusion_metrics, placements
+from secondread.evaluation.metrics import SIGNED, confusion_metrics, placements, weighted_metrics
 
 _Z = 1.959964
 # In cross-validation each pair of patients meets twice: once with either one trained on and the other
@@ -32,11 +34,17 @@ class Scores(TypedDict):
 
 
 def score(
-    labels: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, patients: np.ndarray, refitted: bool
+    labels: np.ndarray,
+    predicted: np.ndarray,
+    probabilities: np.ndarray,
+    patients: np.ndarray,
+    refitted: bool,
+    weighted: bool = False,
 ) -> Scores:
     """`predicted` is repeats by cases, and `probabilities` is repeats by cases by classes.
 
-    Repeats are averaged within each patient, so they never count as more patients.
+    Repeats are averaged within each patient, so they never count as more patients. `weighted` adds the anosmia
+    paper's metrics.
     """
     classes = probabilities.shape[-1]
     patients = np.unique(patients, return_inverse=True)[1]
@@ -46,9 +54,16 @@ def score(
     by_patient /= len(predicted)
     present = np.bincount(labels, minlength=classes) > 0
 
-    metrics = _from_confusion(by_patient, factor)
-    if not present.all() and classes == 2:
-        metrics["recall" if present[0] else "specificity"] = None
+    # Few patients with several cases each give a shaky variance, hence Student's t for the rarest class.
+    if len(by_patient) < len(labels):
+        rarest = (by_patient.sum(axis=2) > 0).sum(axis=0)[present].min()
+        factor *= (stdtrit(max(rarest - 1, 1), 0.975) / _Z) ** 2
+    metrics = _from_confusion(confusion_metrics, by_patient, factor)
+    if weighted:
+        metrics |= _from_confusion(weighted_metrics, by_patient, factor)
+    if present.sum() == 1:  # with no other class to tell it from, only its recall means anything
+        kept = ("accuracy", "recall_", "specificity" if present[0] else "recall")
+        metrics = {name: estimate if name.startswith(kept) else None for name, estimate in metrics.items()}
     ranked = [label for label in range(classes) if present[label] and present.sum() > 1]
     aucs = {label: _auc(labels == label, probabilities[..., label], patients) for label in ranked}
     metrics["auc"] = _mean_auc(list(aucs.values()), factor)
@@ -60,7 +75,9 @@ def score(
     return {"metrics": metrics, "classes": per_class, "confusion": by_patient.sum(axis=0).round(6).tolist()}
 
 
-def _from_confusion(by_patient: np.ndarray, factor: float) -> dict[str, Estimate | None]:
+def _from_confusion(
+    measure: Callable[[np.ndarray], dict[str, np.ndarray]], by_patient: np.ndarray, factor: float
+) -> dict[str, Estimate | None]:
     matrix, classes = by_patient.sum(axis=0), by_patient.shape[-1]
     cases = by_patient.sum(axis=2)
     size = cases.sum(axis=0) / np.maximum((cases > 0).sum(axis=0), 1)  # a patient's cases, in each class
@@ -68,7 +85,7 @@ def _from_confusion(by_patient: np.ndarray, factor: float) -> dict[str, Estimate
     smoothed = matrix + imaginary * size[:, None]
     step = 1e-6 * matrix.sum()
     nudges = step * np.eye(classes**2).reshape(-1, classes, classes) * (size > 0)[:, None]
-    observed, centre, nudged = (confusion_metrics(m) for m in (matrix, smoothed, smoothed + nudges))
+    observed, centre, nudged = map(measure, (matrix, smoothed, smoothed + nudges))
     estimates: dict[str, Estimate | None] = {}
     for name, value in observed.items():
         gradient = (nudged[name] - centre[name]) / step
@@ -92,8 +109,8 @@ def _mean_auc(aucs: list[tuple[float, np.ndarray, np.ndarray]], factor: float) -
     value, influence = float(np.mean([auc[0] for auc in aucs])), np.mean([auc[1] for auc in aucs], axis=0)
     sides = min((auc[2] for auc in aucs), key=min)
     centre = (value * sides.min() + 0.5) / (sides.min() + 1)
-    variance = influence @ influence + 0.5 * (centre**2 + (1 - centre) ** 2) * np.sum(1 / (sides + 1) ** 2)
-    return _wilson(value, centre, factor * variance, 0)
+    least = 0.5 * (centre**2 + (1 - centre) ** 2) * np.sum(1 / (sides + 1) ** 2) / max(1, len(aucs) - 1)
+    return _wilson(value, centre, factor * max(influence @ influence, least), 0)
 
 
 def _wilson(value: float, centre: float, variance: float, floor: float) -> Estimate:

@@ -31,6 +31,27 @@ def confusion_metrics(matrix: np.ndarray) -> dict[str, np.ndarray]:
     return metrics | {f"recall_{label}": recalls[..., label] for label in range(classes)}
 
 
+def weighted_metrics(matrix: np.ndarray) -> dict[str, np.ndarray]:
+    """The anosmia paper's: each class against the rest, averaged by class size.
+
+    Its "accuracy" counts true negatives for every class, so it exceeds the share of cases graded rightly,
+    which is its recall. A class that is never predicted has precision 1.
+    """
+    tp, true, called = np.diagonal(matrix, axis1=-2, axis2=-1), matrix.sum(axis=-1), matrix.sum(axis=-2)
+    total = true.sum(axis=-1, keepdims=True)
+    tn = total - true - called + tp
+    each = {
+        "accuracy": (tp + tn) / total,
+        "precision": _ratio(tp, called) + (called == 0),
+        "recall": _ratio(tp, true),
+        "specificity": _ratio(tn, total - true),
+        "f1": _ratio(2 * tp, true + called),
+        "iou": _ratio(tp, true + called - tp),
+    }
+    each["bac"] = (each["recall"] + each["specificity"]) / 2
+    return {f"weighted_{name}": (values * true / total).sum(axis=-1) for name, values in each.items()}
+
+
 def placements(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """For each case, the share of the other class that it is rightly ordered against, ties counting half.
 

@@ -48,22 +48,11 @@ def leave_one_patient_out(labels: np.ndarray, patients: np.ndarray, rng: np.rand
     return splits
 
 
-def inner_folds(
-    labels: np.ndarray, patients: np.ndarray, folds: int, rng: np.random.Generator, copies: np.ndarray | None = None
-) -> list[Split]:
-    """Folds within a training part, fewer if the rarest class needs it.
-
-    `copies` marks augmented rows, which are trained on with their patient and never scored.
-    """
-    originals = np.arange(len(labels)) if copies is None else np.flatnonzero(~copies)
-    labels, ids = labels[originals], patients[originals]
-    per_class = patients_per_class(labels, ids)
-    folds = max(2, min(folds, per_class[per_class > 0].min()))
-    return [
-        Split(np.flatnonzero(~np.isin(patients, ids[test])), originals[test])
-        for _, test in patient_folds(labels, ids, folds, rng)
-        if len(test)
-    ]
+def inner_folds(labels: np.ndarray, patients: np.ndarray, folds: int, rng: np.random.Generator) -> list[Split]:
+    """Folds within a training part, fewer if the rarest class needs it."""
+    per_class = patients_per_class(labels, patients)
+    splits = patient_folds(labels, patients, max(2, min(folds, per_class[per_class > 0].min())), rng)
+    return [split for split in splits if len(split.test)]
 
 
 def _counts(labels: np.ndarray, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

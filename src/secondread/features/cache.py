@@ -27,7 +27,7 @@ class Cache:
         # Keyed by the code itself, so that no change to it can meet stale values.
         package = Path(__file__).parent.parent
         code = hashlib.sha256(f"{PIL.__version__} {cv2.__version__}".encode())
-        for source in sorted([*package.glob("imaging/*.py"), *package.glob("features/*.py")]):
+        for source in sorted([*package.glob("imaging/**/*.py"), *package.glob("features/**/*.py")]):
             code.update(source.read_bytes())
         self._folder = cache_folder() / "features" / code.hexdigest()[:16]
         with contextlib.suppress(OSError):

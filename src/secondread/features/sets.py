@@ -1,18 +1,34 @@
-"""Feature sets by name."""
+"""Feature sets by name, and the `[features]` section of a recipe."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field, PositiveFloat, field_validator
 
 from secondread.features import first_order, glcm, hog
+from secondread.features.levels import MAX_LEVELS
+from secondread.settings import Settings, one_of
 
 
 @dataclass(frozen=True)
-class FeatureSet:
+class PictureSet:
     names: list[str]
     compute: Callable[[np.ndarray], np.ndarray]
     """From a prepared 8-bit image to one value per name."""
+
+
+@dataclass(frozen=True)
+class VolumeSet:
+    function: str
+    """In `markers.py`, which is imported only for volumes: from a scan's regions to named values."""
+    needs_mask: bool
+
+    def compute(self, *arguments: Any) -> dict[str, float]:
+        return getattr(import_module("secondread.features.markers"), self.function)(*arguments)
 
 
 def _acos(grey: np.ndarray) -> np.ndarray:
@@ -21,11 +37,49 @@ def _acos(grey: np.ndarray) -> np.ndarray:
     return np.concatenate(families, dtype=np.float32)
 
 
-FEATURE_SETS = {
-    "acos": FeatureSet(
+PICTURE_SETS = {
+    "acos": PictureSet(
         [f"firstorder_{name}" for name in first_order.NAMES]
         + [f"glcm_{name}" for name in glcm.NAMES]
         + [f"hog_{name}" for name in hog.NAMES],
         _acos,
     )
 }
+VOLUME_SETS = {"anosmia": VolumeSet("anosmia", needs_mask=True), "diffusion": VolumeSet("diffusion", needs_mask=False)}
+
+
+class Features(Settings):
+    """All but `set` concern volumes."""
+
+    set: Annotated[str, one_of(PICTURE_SETS | VOLUME_SETS)] = "acos"
+    bins: Annotated[int, Field(ge=2, le=MAX_LEVELS)] = 32
+    bin_width: Annotated[float, Field(ge=0)] = 0.0
+    mask_labels: str = ""
+    diffusion_texture: Literal["unweighted", "fa", "md"] = "unweighted"
+    spacing: Annotated[tuple[PositiveFloat, ...], Field(max_length=3)] = ()
+
+    @field_validator("spacing")
+    @classmethod
+    def _three(cls, spacing: tuple[float, ...]) -> tuple[float, ...]:
+        if len(spacing) not in (0, 3):
+            raise ValueError("give a pixel's width and height and the distance between slices")
+        return spacing
+
+    @field_validator("mask_labels", mode="before")
+    @classmethod
+    def _well_formed(cls, labels: object) -> str:
+        text = ",".join(map(str, labels)) if isinstance(labels, list | tuple) else str(labels).replace(" ", "")
+        names = re.findall(r"(\w+)=", text)
+        if not re.fullmatch(r"|\d+([,+]\d+)*|\w+=\d+(\+\d+)*(,\w+=\d+(\+\d+)*)*", text) or len({*names}) < len(names):
+            raise ValueError("write 2 to pick a label, 1,2 to merge two, or left=1,right=2 to keep them apart")
+        return text
+
+    def kept_apart(self) -> bool:
+        return "=" in self.mask_labels
+
+    def regions(self) -> dict[str, list[int] | None]:
+        """Each region's name and labels; None means all."""
+        if self.kept_apart():
+            parts = (part.split("=") for part in self.mask_labels.split(","))
+            return {name: list(map(int, labels.split("+"))) for name, labels in parts}
+        return {"": list(map(int, re.findall(r"\d+", self.mask_labels))) or None}

@@ -17,8 +17,8 @@ _CODECS = {
 _END_OF_IMAGE = b"\xff\xd9"
 
 
-def decode_pixels(data: Dataset) -> np.ndarray:
-    """The stored values of the first frame, with colour as RGB."""
+def decode_pixels(data: Dataset, frame: int) -> np.ndarray:
+    """The stored values of one frame, with colour as RGB."""
     syntax = data.file_meta.TransferSyntaxUID
     if syntax in _CODECS:
         decoder = Decoder(syntax)
@@ -26,12 +26,12 @@ def decode_pixels(data: Dataset) -> np.ndarray:
     else:
         decoder = get_decoder(syntax)
     if decoder.is_native and "PixelData" in data and data.get("SamplesPerPixel", 1) == 1:
-        expected = data.Rows * data.Columns * data.BitsAllocated // 8
+        expected = (frame + 1) * data.Rows * data.Columns * data.BitsAllocated // 8
         if (found := len(data.PixelData or b"")) < expected:
             raise InputError(
                 f"The pixel data is truncated: {found:,} of {expected:,} bytes. Copy or export the file again."
             )
-    return decoder.as_array(data, index=0, **as_pixel_options(data))[0]
+    return decoder.as_array(data, index=frame, **as_pixel_options(data))[0]
 
 
 def is_available(syntax: str) -> bool:

@@ -13,7 +13,7 @@ from secondread.imaging.pictures import decode_picture
 MAX_FILE_BYTES = 1 << 30
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".dcm", ".dicom", ".ima"}
 # Images all the same: taking them for stray files would drop cases in silence.
-_UNSUPPORTED = (".gif", ".webp", ".heic", ".avif", ".jp2", ".pgm", ".nii", ".nii.gz", ".nrrd", ".mha", ".mhd")
+_UNSUPPORTED = {".gif", ".webp", ".heic", ".avif", ".jp2", ".pgm"}
 
 
 class ImageFile:
@@ -38,16 +38,16 @@ class ImageFile:
 
     def patient_id(self) -> str:
         """The DICOM patient id, or an empty string."""
-        if not _is_dicom(self._content):
+        if not is_dicom(self._content):
             return ""
         from secondread.imaging.dicom import patient_id
 
-        with _decoding():
+        with decoding():
             return patient_id(self._content)
 
     def decode(self) -> Image:
-        with _decoding():
-            if not _is_dicom(self._content):
+        with decoding():
+            if not is_dicom(self._content):
                 return decode_picture(self._content)
             from secondread.imaging.dicom import decode_dicom  # slow to import, and often not needed
 
@@ -60,22 +60,22 @@ def read_image(path: str | Path) -> Image:
 
 def is_image(path: Path) -> bool:
     """Whether a file found in a folder is meant as an image, sound or not."""
-    if path.suffix.lower() in SUFFIXES or path.name.lower().endswith(_UNSUPPORTED):
+    if path.suffix.lower() in SUFFIXES | _UNSUPPORTED:
         return True
     if path.name.upper() == "DICOMDIR" or not path.is_file():
         return False
     with path.open("rb") as file:
         head = file.read(132)
-    return _is_dicom(head) or head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"))
+    return is_dicom(head) or head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"))
 
 
-def _is_dicom(head: bytes) -> bool:
+def is_dicom(head: bytes) -> bool:
     # Older files have no preamble, and start with an element of group 2 or 8.
     return head[128:132] == b"DICM" or (head[:2] in (b"\x02\0", b"\x08\0", b"\0\x08") and 0 in head[2:4])
 
 
 @contextmanager
-def _decoding() -> Iterator[None]:
+def decoding() -> Iterator[None]:
     try:
         yield
     except (InputError, MemoryError, ImportError):

@@ -22,6 +22,10 @@ def decode_picture(content: bytes) -> Image:
             "Export it again, smaller if that size is real."
         ) from None
     except PIL.UnidentifiedImageError:
+        if content.startswith((b"II*", b"MM\0*")):
+            raise InputError(
+                "This TIFF is damaged, or has unusual samples such as 64-bit ones. Save it with 8, 16 or 32 bits."
+            ) from None
         raise InputError(
             "This is not a PNG, JPEG, TIFF, BMP or DICOM image, or its header is damaged. "
             "Export it again in one of those formats."
@@ -38,6 +42,8 @@ def decode_picture(content: bytes) -> Image:
         return Image(np.asarray(picture).astype(np.uint16), (0, 2**bits - 1), white_is_zero)
     if picture.mode in ("I", "F"):
         return Image(np.asarray(picture), None, white_is_zero)
+    if picture.mode == "LAB":
+        return Image(np.asarray(picture.getchannel("L")), (0, 255))
     picture.info.pop("transparency", None)
     return Image(np.asarray(picture if picture.mode == "L" else picture.convert("L")), (0, 255))
 

@@ -3,19 +3,22 @@
 import numpy as np
 
 
-def fit_sigmoids(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A slope and an intercept for each class."""
+def fit_sigmoids(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A slope and an intercept for each class. With the weights that the classifier had, the probabilities
+    agree with its votes, and a fold's class balance cannot shift them."""
     from sklearn.linear_model import LogisticRegression
 
     margins = _margins(scores)
     sigmoids = np.zeros((2, scores.shape[1]))
     for label in range(scores.shape[1] == 2, scores.shape[1]):
         members, margin = labels == label, margins[:, label]
-        sigmoids[1, label] = np.log((members.sum() + 0.5) / ((~members).sum() + 0.5))
+        sigmoids[1, label] = np.log((weights @ members + 0.5) / (weights @ ~members + 0.5))
         # Scores that point the wrong way are taken to say nothing.
         if members.any() and not members.all() and margin[members].mean() > margin[~members].mean() + 1e-9:
             centre, spread = margin.mean(), margin.std()
-            line = LogisticRegression(C=10, solver="newton-cholesky").fit((margin[:, None] - centre) / spread, members)
+            line = LogisticRegression(C=10, solver="newton-cholesky").fit(
+                (margin[:, None] - centre) / spread, members, weights
+            )
             slope = line.coef_[0, 0] / spread
             sigmoids[:, label] = slope, line.intercept_[0] - slope * centre
     if scores.shape[1] == 2:

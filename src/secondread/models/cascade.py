@@ -1,4 +1,4 @@
-"""Phases that peel the classes off in order, from healthy to most severe."""
+"""Phases that peel the classes off in order, from healthy to most severe, and the two ways to vote over them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from secondread.models.calibration import side_with
 from secondread.models.scaling import Scaler
-from secondread.models.vote import Ballots, Verdict, Vote
+from secondread.models.vote import Ballots, Verdict, Voters, tally
 
 Outcomes = list[list[int]]
 """What a phase chooses between. Each outcome is a set of classes."""
@@ -28,14 +28,42 @@ def outcome_of(labels: np.ndarray, outcomes: Outcomes) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Phase:
-    outcomes: Outcomes
+class Panel:
+    """Voters of one phase that share a scaling and a selection of features."""
+
     scaler: Scaler
-    """Also picks out the selected columns."""
-    vote: Vote
+    voters: Voters
 
     def ballots(self, table: np.ndarray, rows: np.ndarray) -> Ballots:
-        return self.vote.ballots(self.scaler.transform(table, rows))
+        return self.voters.ballots(self.scaler.transform(table, rows))
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How the ballots of all phases make one verdict."""
+
+    phases: list[Outcomes]
+    voting: list[list[str]]
+    """The voters of each phase."""
+    by_pairs: bool
+    """If so, the nth voters of all phases form a cascade, and the cascades vote. If not, each phase votes."""
+
+    def phase_verdicts(self, ballots: Sequence[Ballots]) -> list[Verdict]:
+        pairs = zip(ballots, self.voting, strict=True)
+        return [tally([cast[name] for name in names], self.by_pairs) for cast, names in pairs]
+
+    def decide(self, ballots: Sequence[Ballots]) -> Verdict:
+        if self.by_pairs:
+            chains = zip(*self.voting, strict=True)
+            verdict = tally([through(self.phases, ballots, chain) for chain in chains], ties_by_probability=True)
+        else:
+            verdict = combine(self.phases, self.phase_verdicts(ballots))
+        return Verdict(verdict.predicted, side_with(verdict.probabilities, verdict.predicted))
+
+
+def through(phases: Sequence[Outcomes], ballots: Sequence[Ballots], chain: Sequence[str]) -> Verdict:
+    """The verdict of a cascade with one named voter in each phase."""
+    return combine(phases, [cast[name] for cast, name in zip(ballots, chain, strict=True)])
 
 
 def combine(phases: Sequence[Outcomes], verdicts: Sequence[Verdict]) -> Verdict:
@@ -47,4 +75,4 @@ def combine(phases: Sequence[Outcomes], verdicts: Sequence[Verdict]) -> Verdict:
             chances[:, members] *= verdict.probabilities[:, [outcome]]
             if len(members) == 1:
                 predicted[verdict.predicted == outcome] = members[0]
-    return Verdict(predicted, side_with(chances, predicted))
+    return Verdict(predicted, chances)

@@ -7,15 +7,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from secondread.evaluation.estimators import read_problem
-from secondread.models.calibration import side_with
+from secondread.evaluation.splits import sample_rows
+from secondread.models.cascade import plan
+from secondread.models.choosing import choose_rule
 from secondread.models.decision import Decision
-from secondread.models.tuning import fit_vote
+from secondread.models.rows import Training
+from secondread.models.steady import steady
+from secondread.models.tuning import InnerFolds, tune
+from secondread.models.vote import Voters
 
 
 class VoteClassifier(ClassifierMixin, BaseEstimator):
     """Tunes each voter on `cv`, refits it on all rows, and predicts by majority.
 
-    The parameters are those of a recipe's `[decision]` section; `voters=None` means all seven.
+    The parameters are those of a recipe's `[decision]` section; `voters=None` means the seven of `acos`.
     The features are taken as given, so put a scaler first. An integer `cv` respects `groups`.
     """
 
@@ -43,13 +48,21 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
             **{key: value for key, value in given if key in Decision.model_fields and value is not None}
         )
         X, labels, self.classes_, splits, rng = read_problem(self, X, y, groups)
-        self.vote_ = fit_vote(X.astype(np.float32), labels, len(self.classes_), splits, decision, rng)
+        classes, sample = len(self.classes_), sample_rows(labels, decision.max_basis, rng)
+        training = Training(X.astype(np.float32), labels, classes, decision.balance, sample)
+        inner = InnerFolds(training, splits, int(rng.integers(2**31)))
+        with steady():
+            trials = tune(lambda scaler: inner, decision.voters, decision, lambda share: None)
+            self.voters_ = Voters.fit(inner, trials)
+        ballots = {name: self.voters_.members[name].verdict(trial.scores) for name, trial in trials.items()}
+        self.rule_ = choose_rule(plan(classes, cascade=False), [ballots], inner.truth, decision)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        verdict = self.vote_.ballots(validate_data(self, X, reset=False, dtype=np.float32)).vote
-        return side_with(verdict.probabilities, verdict.predicted)
+        return self.rule_.decide(
+            [self.voters_.ballots(validate_data(self, X, reset=False, dtype=np.float32))]
+        ).probabilities
 
     def predict(self, X: Any) -> np.ndarray:
         winners = self.predict_proba(X).argmax(axis=1)

@@ -7,6 +7,13 @@ from typing import Self
 import numpy as np
 
 
+def class_weights(labels: np.ndarray, classes: int, balance: bool) -> np.ndarray:
+    """With `balance`, weights of mean 1 that give every class the same total."""
+    return (
+        len(labels) / (classes * np.maximum(np.bincount(labels, minlength=classes), 1)) if balance else np.ones(classes)
+    )
+
+
 class Rows:
     """`basis` holds the training rows that the SVMs and k-NN compare these rows with."""
 
@@ -32,12 +39,8 @@ class Rows:
         distances += other
         return distances
 
-    @cached_property
-    def by_distance(self) -> np.ndarray:
-        return np.argsort(self.distances, axis=1, kind="stable")
-
     def kernel(self, key: object, compute: Callable[["Rows"], np.ndarray]) -> np.ndarray:
-        """Remembers the last kernel, which every value of C shares."""
+        """Remembers the last kernel or order of neighbours, which every value of C or k shares."""
         if self._kernel is None or self._kernel[0] != key:
             self._kernel = key, compute(self)
         return self._kernel[1]
@@ -49,15 +52,17 @@ class Training:
     def __init__(
         self, values: np.ndarray, labels: np.ndarray, classes: int, balance: bool, chosen: np.ndarray | None = None
     ) -> None:
-        self.values, self.labels, self.classes, self.balance = values, labels, classes, balance
+        self.values, self.labels, self.classes, self.balance = values, labels, int(classes), balance
         self.chosen = np.arange(len(values)) if chosen is None else chosen
         basis = values if len(self.chosen) == len(values) else values[self.chosen]
         self.basis, self.basis_labels = Rows(basis, basis), labels[self.chosen]
 
     def class_weights(self, labels: np.ndarray) -> np.ndarray:
-        """With `balance`, weights of mean 1 that give every class the same total."""
-        counts = np.maximum(np.bincount(labels, minlength=self.classes), 1)
-        return len(labels) / (self.classes * counts) if self.balance else np.ones(self.classes)
+        return class_weights(labels, self.classes, self.balance)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.class_weights(self.labels)[self.labels]
 
     @cached_property
     def columns(self) -> np.ndarray:

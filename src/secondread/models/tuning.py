@@ -1,116 +1,131 @@
-"""Tuning each voter on inner folds, and fitting the vote."""
+"""Tuning classifiers on a training part's inner folds."""
 
-from collections.abc import Callable
-from itertools import combinations
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondread.evaluation.splits import Split, sample_rows
-from secondread.models.calibration import fit_sigmoids
+from secondread.evaluation.splits import Split
 from secondread.models.classifiers import CLASSIFIERS
 from secondread.models.classifiers.base import Classifier, highest
-from secondread.models.decision import Decision, Space, grid
-from secondread.models.rows import Training
-from secondread.models.vote import Vote, Voter, majority
+from secondread.models.decision import Decision, grid
+from secondread.models.rows import Rows, Training
+from secondread.models.spaces import Range, Shape, Space, Value
 
 Progress = Callable[[float], None]
+_WORTH_KEEPING = 1 << 20  # values; the folds of a smaller table are cut and sorted once for all trials
 
 
 class Trial(NamedTuple):
     classifier: Classifier
+    scaler: str
     scores: np.ndarray
     """Out of fold, for the test rows of one split after another."""
     merit: float
 
 
 class InnerFolds:
-    """Scores candidates on a training part's inner folds."""
+    """Scores candidates on the inner folds of one scaled table."""
 
-    def __init__(self, training: Training, splits: list[Split], seed: int) -> None:
-        self._training, self._splits, self.seed = training, splits, seed
+    def __init__(self, training: Training, splits: list[Split], seed: int, scaler: str = "") -> None:
+        self.training, self.splits, self.seed, self._scaler = training, splits, seed, scaler
         self.truth = training.labels[np.concatenate([split.test for split in splits])]
-        self._weights = training.class_weights(self.truth)[self.truth]
+        self.weights = training.class_weights(self.truth)[self.truth]
+        self._kept: list[tuple[Training, Rows]] = []
 
     def merit(self, predicted: np.ndarray) -> float:
         """Accuracy, which the class weights turn into balanced accuracy."""
-        return round(float(np.average(predicted == self.truth, weights=self._weights)), 12)
+        return round(float(self.weights @ (predicted == self.truth) / self.weights.sum()), 12)
 
-    def run(self, candidates: list[Classifier], progress: Progress) -> list[Trial]:
+    def parts(self, kernels: bool) -> Iterator[tuple[Training, Rows]]:
+        cut = (self.training.split(*split, kernels) for split in self.splits)
+        if len(self.splits) * len(self.training.values) * max(self.training.values.shape) < _WORTH_KEEPING:
+            self._kept = self._kept or list(cut)
+        return iter(self._kept or cut)
+
+    def run(self, candidates: list[Classifier], progress: Progress = lambda share: None) -> list[Trial]:
         """Candidates are tried together, so that they share each fold's kernels and sorted columns."""
-        parts: list[list[np.ndarray]] = [[] for _ in candidates]
-        for split in self._splits:
-            part, held_out = self._training.split(*split, kernels=any(one.uses_basis for one in candidates))
-            for scores, candidate in zip(parts, candidates, strict=True):
+        by_fold: list[list[np.ndarray]] = [[] for _ in candidates]
+        for part, held_out in self.parts(any(one.uses_basis for one in candidates)):
+            for scores, candidate in zip(by_fold, candidates, strict=True):
                 scores.append(candidate.scores(candidate.fit(part, self.seed), held_out))
-            progress(1 / len(self._splits))
-        joined = [np.vstack(scores) for scores in parts]
-        return [Trial(one, s, self.merit(highest(s))) for one, s in zip(candidates, joined, strict=True)]
+            progress(1 / len(self.splits))
+        joined = map(np.vstack, by_fold)
+        return [Trial(c, self._scaler, s, self.merit(highest(s))) for c, s in zip(candidates, joined, strict=True)]
 
 
-def fit_vote(
-    values: np.ndarray,
-    labels: np.ndarray,
-    classes: int,
-    splits: list[Split],
-    decision: Decision,
-    rng: np.random.Generator,
-    progress: Progress = lambda share: None,
-) -> Vote:
-    training = Training(values, labels, classes, decision.balance, sample_rows(labels, decision.max_basis, rng))
-    inner = InnerFolds(training, splits, int(rng.integers(2**31)))
+def tune(
+    folds: Callable[[str], InnerFolds], spaces: dict[str, Space], decision: Decision, progress: Progress
+) -> dict[str, Trial]:
+    """The best trial of each classifier; the first, among equals. `folds` gives the table under a scaler."""
     search = _grid_search if decision.search == "grid" else _bayesian_search
-    best = search(inner, decision, progress)
-    voting = best_voters(best, inner, classes) if decision.choose_voters else tuple(best)
-    voters = {
-        name: Voter(one, one.fit(training, inner.seed), fit_sigmoids(scores, inner.truth), name in voting)
-        for name, (one, scores, _) in best.items()
-    }
-    needs_basis = any(voter.classifier.uses_basis for voter in voters.values())
-    return Vote(voters, training.basis.values if needs_basis else values[:0].copy())
+    best: dict[str, Trial] = {}
+    for name, trial in search(folds, spaces, decision, progress):
+        if name not in best or trial.merit > best[name].merit:
+            best[name] = trial
+    return best
 
 
-def best_voters(trials: dict[str, Trial], inner: InnerFolds, classes: int) -> tuple[str, ...]:
-    """The subset whose vote does best out of fold; the largest, among equals."""
-    votes = {name: highest(trial.scores) for name, trial in trials.items()}
-    subsets = (subset for size in range(len(votes), 0, -1) for subset in combinations(votes, size))
-    return max(subsets, key=lambda subset: inner.merit(majority(np.array([votes[n] for n in subset]), classes)))
+def _grid_search(
+    folds: Callable[[str], InnerFolds], spaces: dict[str, Space], decision: Decision, progress: Progress
+) -> Iterator[tuple[str, Trial]]:
+    for inner in map(folds, decision.scalers):
+        points = [(name, one) for name, space in spaces.items() for one in grid(name, space, _shape(inner))]
+        trials = inner.run([one for _, one in points], lambda share: progress(share / len(decision.scalers)))
+        yield from zip((name for name, _ in points), trials, strict=True)
 
 
-def _grid_search(inner: InnerFolds, decision: Decision, progress: Progress) -> dict[str, Trial]:
-    grids = {name: grid(name, space) for name, space in decision.voters.items()}
-    trials = iter(inner.run([candidate for points in grids.values() for candidate in points], progress))
-    return {name: max((next(trials) for _ in points), key=lambda t: t.merit) for name, points in grids.items()}
-
-
-def _bayesian_search(inner: InnerFolds, decision: Decision, progress: Progress) -> dict[str, Trial]:
-    """Tree-structured Parzen estimators, between the ends of each grid."""
+def _bayesian_search(
+    folds: Callable[[str], InnerFolds], spaces: dict[str, Space], decision: Decision, progress: Progress
+) -> Iterator[tuple[str, Trial]]:
+    """Tree-structured Parzen estimators. A list of numbers stands for the range between its ends."""
     import optuna
 
-    def ranges(name: str, space: Space) -> dict[str, optuna.distributions.BaseDistribution]:
-        fields, kinds = CLASSIFIERS[name].model_fields, optuna.distributions
-        return {
-            key: kinds.IntDistribution(int(min(values)), int(max(values)), log=True)
-            if fields[key].annotation is int
-            else kinds.FloatDistribution(min(values), max(values), log=min(values) > 0)
-            for key, values in space.items()
-        }
-
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    startup = min(10, max(2, decision.trials // 3))
-    studies = {
-        name: optuna.create_study(
-            direction="maximize", sampler=optuna.samplers.TPESampler(n_startup_trials=startup, seed=inner.seed)
-        )
-        for name in decision.voters
-    }
-    best: dict[str, Trial] = {}
+    first, startup = folds(decision.scalers[0]), min(10, max(2, decision.trials // 3))
+    studies = {}
+    for name in spaces:
+        sampler = optuna.samplers.TPESampler(n_startup_trials=startup, seed=first.seed)
+        studies[name] = optuna.create_study(direction="maximize", sampler=sampler)
     for _ in range(decision.trials):
-        asked = {name: study.ask(ranges(name, decision.voters[name])) for name, study in studies.items()}
-        candidates = [CLASSIFIERS[name](**proposal.params) for name, proposal in asked.items()]
-        trials = inner.run(candidates, lambda share: progress(share / decision.trials))
+        asked = {name: study.ask() for name, study in studies.items()}
+        scaler = next(iter(asked.values())).suggest_categorical("scaler", decision.scalers)  # several only if one voter
+        candidates = [_propose(name, spaces[name], proposal, _shape(first)) for name, proposal in asked.items()]
+        trials = folds(scaler).run(candidates, lambda share: progress(share / decision.trials))
         for name, trial in zip(asked, trials, strict=True):
             studies[name].tell(asked[name], trial.merit)
-            if name not in best or trial.merit > best[name].merit:
-                best[name] = trial
-    return best
+            yield name, trial
+
+
+def _propose(name: str, space: Space, proposal: Any, shape: Shape) -> Classifier:
+    kind, settings = CLASSIFIERS[name], dict[str, Value]()
+    for key, values in space.items():
+        if isinstance(values, list):
+            numbers = [value for value in values if not isinstance(value, str)]
+            if len(numbers) < max(2, len(values)):
+                settings[key] = proposal.suggest_categorical(key, values)
+                continue
+            values = Range(low=min(numbers), high=max(numbers), log=min(numbers) > 0)
+        settings[key] = values.at(proposal.suggest_float(key, 0, 1), kind.is_whole(key), shape)
+    return kind(**settings)
+
+
+def _shape(inner: InnerFolds) -> Shape:
+    return min(len(split.train) for split in inner.splits), inner.training.values.shape[1]
+
+
+@dataclass(frozen=True)
+class OwnError:
+    """Scores subsets of the features by a classifier's error on the inner folds, as `SubsetScorer` does by k-NN's."""
+
+    classifier: Classifier
+    balance: bool
+    seed: int
+    X: np.ndarray
+    y: np.ndarray
+    splits: list[Split]
+
+    def errors(self, masks: np.ndarray) -> np.ndarray:
+        tables = (Training(self.X.compress(mask, axis=1), self.y, self.y.max() + 1, self.balance) for mask in masks)
+        return 1 - np.array([InnerFolds(one, self.splits, self.seed).run([self.classifier])[0].merit for one in tables])

@@ -1,13 +1,17 @@
-"""A majority vote of fitted classifiers."""
+"""Fitted classifiers, and their majority vote."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from secondread.models.calibration import probabilities
+from secondread.models.calibration import fit_sigmoids, probabilities
 from secondread.models.classifiers.base import Arrays, Classifier, highest
 from secondread.models.rows import Rows
+
+if TYPE_CHECKING:
+    from secondread.models.tuning import InnerFolds, Trial
 
 _CHUNK = 1024
 
@@ -19,41 +23,50 @@ class Verdict(NamedTuple):
     probabilities: np.ndarray
 
 
-class Ballots(NamedTuple):
-    vote: Verdict
-    voters: dict[str, Verdict]
+Ballots = dict[str, Verdict]
 
 
-@dataclass(frozen=True)
-class Voter:
+class Voter(NamedTuple):
     classifier: Classifier
     fitted: Arrays
     sigmoids: np.ndarray
-    votes: bool
-    """False for one that the search over voters left out. It is still scored, for the voters' table."""
+
+    def verdict(self, scores: np.ndarray) -> Verdict:
+        return Verdict(highest(scores), probabilities(scores, self.sigmoids))
 
 
 @dataclass(frozen=True)
-class Vote:
-    voters: dict[str, Voter]
+class Voters:
+    """Classifiers fitted to one table. `basis` is what its SVMs and k-NN compare new rows with."""
+
+    members: dict[str, Voter]
     basis: np.ndarray
 
+    @classmethod
+    def fit(cls, inner: "InnerFolds", trials: "dict[str, Trial]") -> Self:
+        """Refits each tuned classifier on all rows, and calibrates it on its out-of-fold scores."""
+        members = {
+            name: Voter(
+                one.classifier,
+                one.classifier.fit(inner.training, inner.seed),
+                fit_sigmoids(one.scores, inner.truth, inner.weights),
+            )
+            for name, one in trials.items()
+        }
+        basis = inner.training.basis.values
+        return cls(members, basis if any(one.classifier.uses_basis for one in members.values()) else basis[:0].copy())
+
     def ballots(self, values: np.ndarray) -> Ballots:
-        scores: dict[str, list[np.ndarray]] = {name: [] for name in self.voters}
+        scores: dict[str, list[np.ndarray]] = {name: [] for name in self.members}
         for start in range(0, len(values), _CHUNK):
             rows = Rows(values[start : start + _CHUNK], self.basis)
-            for name, voter in self.voters.items():
+            for name, voter in self.members.items():
                 scores[name].append(voter.classifier.scores(voter.fitted, rows))
-        verdicts = {}
-        for name, voter in self.voters.items():
-            joined = np.vstack(scores[name])
-            verdicts[name] = Verdict(highest(joined), probabilities(joined, voter.sigmoids))
-        counted = [verdicts[name] for name, voter in self.voters.items() if voter.votes]
-        mean = np.mean([verdict.probabilities for verdict in counted], axis=0)
-        winners = majority(np.array([verdict.predicted for verdict in counted]), mean.shape[1])
-        return Ballots(Verdict(winners, mean), verdicts)
+        return {name: voter.verdict(np.vstack(scores[name])) for name, voter in self.members.items()}
 
 
-def majority(votes: np.ndarray, classes: int) -> np.ndarray:
-    """`votes` is voters by rows. A tie goes to the later class."""
-    return highest((votes[..., None] == np.arange(classes)).sum(axis=0))
+def tally(verdicts: Sequence[Verdict], ties_by_probability: bool = False) -> Verdict:
+    """The majority's class, and the mean probabilities. A tie goes to the later class."""
+    mean = np.mean([verdict.probabilities for verdict in verdicts], axis=0)
+    votes = sum(verdict.predicted[:, None] == np.arange(mean.shape[1]) for verdict in verdicts)
+    return Verdict(highest(votes + 0.5 * mean * ties_by_probability), mean)

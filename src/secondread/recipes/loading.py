@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from secondread.recipes.schema import Recipe
 
 MAX_RECIPE_BYTES = 1 << 20
+FOR_PICTURES, FOR_VOLUMES = "acos", "anosmia"
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
@@ -55,7 +56,7 @@ def load_recipe(
         return Recipe.model_validate(_overlay(chosen, sections) | {"budget": budget})
     except ValidationError as error:
         lines = [
-            f"  {'.'.join(map(str, fault['loc'][:2]))}: "
+            f"  {'.'.join(map(str, fault['loc'][: 4 if 'voters' in fault['loc'] else 2])) or 'recipe'}: "
             + (
                 "there is no such key"
                 if fault["type"] == "extra_forbidden"

@@ -1,11 +1,11 @@
 """Every choice of a study. docs/recipes.md describes each key."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from secondread.cohort.case import CohortOptions
-from secondread.features.sets import FEATURE_SETS
+from secondread.features.sets import VOLUME_SETS, Features
 from secondread.imaging.augmentation import Augmentation
 from secondread.imaging.preparation import Preparation
 from secondread.models.decision import Decision
@@ -22,14 +22,12 @@ class Validation(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
-class Features(Settings):
-    set: Annotated[str, one_of(FEATURE_SETS)] = "acos"
-
-
 class Selection(Settings):
     optimizer: Annotated[str, one_of(["none", *OPTIMIZERS])] = "none"
     agents: Annotated[int, Field(ge=1, le=1000)] = 10
     iterations: Annotated[int, Field(ge=0, le=100_000)] = 20
+    scored_by: Literal["knn", "member"] = "knn"
+    balanced: bool = False
     neighbors: Annotated[int, Field(ge=1, le=1000)] = 5
     size_weight: Annotated[float, Field(ge=0, le=1)] = 0.01
     max_rows: Annotated[int, Field(ge=100)] = 4000
@@ -45,3 +43,13 @@ class Recipe(Settings):
     features: Features = Features()
     selection: Selection = Selection()
     decision: Decision = Decision()
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.selection.scored_by == "member" and self.decision.vote != "pairs":
+            raise ValueError('selection.scored_by = "member" needs decision.vote = "pairs"')
+        if self.features.set in VOLUME_SETS and (
+            self.augmentation.copies or self.image.size or self.image.guided_radius
+        ):
+            raise ValueError("volumes are not resized, filtered or augmented; remove [image] and [augmentation]")
+        return self

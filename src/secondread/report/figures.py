@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -27,7 +28,7 @@ def roc_curves(labels: np.ndarray, probabilities: np.ndarray) -> str:
 
 
 def convergence(phases: Sequence[Sequence[Sequence[float]]]) -> str:
-    """For each phase, the best cost by iteration: faint for each fold, and bold for their mean."""
+    """For each phase, the best cost by iteration: faint for each search, and bold for their mean."""
     axes = _axes("Iteration", "Best cost so far")
     for number, folds in enumerate(phases):
         costs, colour = np.array(folds), COLOURS[number % len(COLOURS)]
@@ -36,6 +37,27 @@ def convergence(phases: Sequence[Sequence[Sequence[float]]]) -> str:
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _data_uri(axes)
+
+
+def shape_by_degree(surfaces: dict[int, np.ndarray]) -> str:
+    """One surface rebuilt through each degree, all on one scale."""
+    figure = Figure(figsize=(1.7 * len(surfaces), 1.9), dpi=130)
+    reach = 0.72 * max(np.abs(grid).max() for grid in surfaces.values())
+    for place, (degree, grid) in enumerate(surfaces.items()):
+        axes: Any = figure.add_axes((place / len(surfaces), 0, 1 / len(surfaces), 0.88), projection="3d")
+        closed = np.concatenate([grid[::2, ::3], grid[::2, :1]], axis=1)
+        closed = np.concatenate(
+            [0 * closed[:1] + closed[0].mean(axis=0), closed, 0 * closed[:1] + closed[-1].mean(axis=0)]
+        )
+        axes.plot_surface(
+            *closed.transpose(2, 0, 1), rstride=1, cstride=1, color=COLOURS[5], linewidth=0, antialiased=False
+        )
+        axes.set(xlim=(-reach, reach), ylim=(-reach, reach), zlim=(-reach, reach), box_aspect=(1, 1, 1))
+        axes.set_title(f"Degree {degree}", fontsize=9, pad=0)
+        axes.view_init(25, -20)
+        axes.set_axis_off()
+    figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
 
 
 def _axes(across: str, up: str) -> Axes:

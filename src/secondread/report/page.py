@@ -1,15 +1,17 @@
-"""report.html, as one file that loads nothing."""
+"""The pages, each one file that loads nothing."""
 
+import base64
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 
+from secondread.cohort.case import Case
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.errors import counted
 from secondread.models.classifiers import CLASSIFIERS
 from secondread.recipes.schema import Recipe
-from secondread.report import figures
 
 METRICS = {
     "accuracy": "Accuracy",
@@ -24,18 +26,25 @@ METRICS = {
 }
 
 
-def render(results: dict[str, Any], predictions: pd.DataFrame, recipe: Recipe) -> str:
+WEIGHTED_METRICS = {
+    f"weighted_{name.lower()}": f"Weighted {name}"
+    for name in ("accuracy", "precision", "recall", "specificity", "F1", "IoU", "BAC")
+}
+
+
+def render(
+    results: dict[str, Any], predictions: pd.DataFrame, recipe: Recipe, shape: tuple[str, dict[int, np.ndarray]] | None
+) -> str:
+    """`shape` is a case's name, and its surface rebuilt through some degrees."""
+    from secondread.report import figures  # Matplotlib is slow to import
+
     classes = results["classes"]
     labels = predictions["label"].map(classes.index).to_numpy()
-    costs = [[fold["selection_costs"] for fold in phase["folds"]] for phase in results["phases"]]
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("secondread.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals |= {"counted": counted, "colours": figures.COLOURS, "metric_titles": METRICS}
+    costs = [
+        [panel["selection_costs"] for fold in phase["folds"] for panel in fold["panels"]] for phase in results["phases"]
+    ]
+    templates = _templates()
+    templates.globals["colours"] = figures.COLOURS
     return templates.get_template("report.html").render(
         **results,
         recipe=recipe,
@@ -43,4 +52,24 @@ def render(results: dict[str, Any], predictions: pd.DataFrame, recipe: Recipe) -
         titles={name: kind.title for name, kind in CLASSIFIERS.items()},
         roc=figures.roc_curves(labels, predictions.iloc[:, -len(classes) :].to_numpy()),
         convergence=figures.convergence(costs) if costs[0][0] else None,
+        shape=shape and {"case": shape[0], "figure": figures.shape_by_degree(shape[1])},
     )
+
+
+def render_masks(overlays: list[tuple[Case, dict[str, bytes]]]) -> str:
+    cases = [
+        (case, {name: base64.b64encode(jpeg).decode() for name, jpeg in scans.items()}) for case, scans in overlays
+    ]
+    return _templates().get_template("masks.html").render(cases=cases)
+
+
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("secondread.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"counted": counted, "metric_titles": METRICS, "weighted_titles": WEIGHTED_METRICS}
+    return templates

@@ -26,10 +26,17 @@ class SubsetScorer:
     """Agrees with `KNeighborsClassifier(neighbors)` on X as given; equal distances go to the earlier row.
 
     `splits` is a list of (train, test) index arrays. They may overlap, and need not cover every row.
+    With `balanced`, the error is 1 minus the mean recall of the classes.
     """
 
     def __init__(
-        self, X: Any, y: Any, splits: Iterable[tuple[Any, Any]], neighbors: int = 5, n_jobs: int | None = 1
+        self,
+        X: Any,
+        y: Any,
+        splits: Iterable[tuple[Any, Any]],
+        neighbors: int = 5,
+        n_jobs: int | None = 1,
+        balanced: bool = False,
     ) -> None:
         X = np.asarray(X)
         self._X = np.require(X, X.dtype if X.dtype == np.float32 else np.float64, ["C", "W"])
@@ -58,6 +65,8 @@ class SubsetScorer:
         self._queries = kernels.Queries(first_query, np.ascontiguousarray(query_split), trained, order)
         self._labels = np.unique(y, return_inverse=True)[1][order]
         self._truth = self._labels[query_row]
+        if balanced:
+            self._weights /= np.bincount(self._truth, self._weights)[self._truth]
         self._columns = _centred_columns(self._X, order)
 
     def errors(self, masks: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Swarm feature selection as a scikit-learn transformer."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -21,7 +22,8 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
     """Keeps the subset with the lowest (1 - size_weight) x k-NN error + size_weight x share of features kept.
 
     The features are taken as given, so put a scaler first. `cv` is a number of folds, which respects
-    `groups`; or a splitter; or a list of (train, test) index arrays.
+    `groups`; or a splitter; or a list of (train, test) index arrays. `balanced` weighs the classes equally
+    in the error. `scorer` replaces k-NN: given X, y and the splits, it returns an object with `errors(masks)`.
 
     After `fit`, `support_` marks the kept features, `cost_` is their cost, and `history_` is the best
     cost after the first population and after each iteration.
@@ -36,6 +38,8 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         random_state: Any = 0,
         neighbors: int = 5,
         size_weight: float = 0.01,
+        balanced: bool = False,
+        scorer: Callable[..., Any] | None = None,
         n_jobs: int | None = 1,
     ) -> None:
         self.optimizer = optimizer
@@ -45,6 +49,8 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         self.random_state = random_state
         self.neighbors = neighbors
         self.size_weight = size_weight
+        self.balanced = balanced
+        self.scorer = scorer
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None, *, progress: Callable[[float], None] | None = None) -> Self:
@@ -57,7 +63,8 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
         check_scalar(self.size_weight, "size_weight", Real, min_val=0, max_val=1)
         X, labels, _, splits, rng = read_problem(self, X, y, groups)
         neighbors = min(self.neighbors, *(len(split.train) for split in splits))
-        scorer = SubsetScorer(X, labels, splits, neighbors, n_jobs=self.n_jobs)
+        nearest = partial(SubsetScorer, neighbors=neighbors, n_jobs=self.n_jobs, balanced=self.balanced)
+        scorer = (self.scorer or nearest)(X, labels, splits)
 
         def cost(masks: np.ndarray) -> np.ndarray:
             return (1 - self.size_weight) * scorer.errors(masks) + self.size_weight * masks.mean(axis=1)

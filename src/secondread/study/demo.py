@@ -4,11 +4,26 @@ import os
 from pathlib import Path
 
 from secondread.cohort.phantoms import CLASSES, write_phantoms
+from secondread.features.sets import VOLUME_SETS
+from secondread.recipes.loading import load_recipe
 from secondread.study.folder import require_writable
 from secondread.study.run import Study, run
 
 
-def demo(out: str | os.PathLike[str] = "secondread-demo", *, overwrite: bool = False, quiet: bool = False) -> Study:
-    """Writes the phantoms to `out`/phantoms, and their study to `out`."""
+def demo(
+    out: str | os.PathLike[str] = "secondread-demo",
+    recipe: str | os.PathLike[str] = "acos",
+    *,
+    budget: str | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> Study:
+    """Writes phantoms that suit the recipe to `out`/phantoms, and their study to `out`."""
     require_writable(Path(out))
-    return run(write_phantoms(Path(out) / "phantoms"), out, "acos", classes=CLASSES, overwrite=overwrite, quiet=quiet)
+    if load_recipe(recipe, budget).features.set in VOLUME_SETS:
+        from secondread.cohort.bulb_phantoms import GRADES, write_bulb_phantoms
+
+        sheet, classes = write_bulb_phantoms(Path(out) / "phantoms"), list(GRADES)
+    else:
+        sheet, classes = write_phantoms(Path(out) / "phantoms"), CLASSES
+    return run(sheet, out, recipe, budget=budget, classes=classes, overwrite=overwrite, quiet=quiet)

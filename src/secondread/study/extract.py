@@ -7,14 +7,15 @@ import pandas as pd
 
 from secondread.cohort.case import CohortOptions
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
-from secondread.errors import InputError, listed
+from secondread.errors import InputError
 from secondread.features.cache import Cache
-from secondread.features.extraction import Extraction, extract_cohort
-from secondread.features.sets import FEATURE_SETS
-from secondread.imaging.preparation import Preparation
+from secondread.features.extraction import extract_cohort
+from secondread.features.plan import Plan
+from secondread.features.sets import VOLUME_SETS
 from secondread.output import csv_destination, write_csv
 from secondread.parallel import worker_count
 from secondread.recipes.loading import load_recipe
+from secondread.recipes.schema import Recipe
 from secondread.terminal import Terminal
 
 
@@ -23,6 +24,10 @@ def extract(
     features: str = "acos",
     out: str | os.PathLike[str] | None = None,
     *,
+    mask: str | os.PathLike[str] | None = None,
+    mask_labels: str | None = None,
+    bins: int | None = None,
+    bin_width: float | None = None,
     recipe: str | os.PathLike[str] | None = None,
     image: str = "",
     case: str = "",
@@ -32,17 +37,20 @@ def extract(
 ) -> pd.DataFrame:
     """A `case` column, then a column per feature.
 
-    Images are taken as they are, unless `recipe` asks for the resizing and filtering that its studies use.
+    Images are taken as they are, unless `recipe` asks for the settings that its studies use.
     """
-    if (name := features.lower()) not in FEATURE_SETS:
-        raise InputError(f"There is no feature set '{features}'. Choose from {listed(list(FEATURE_SETS))}.")
+    if bins is not None and bin_width is not None:
+        raise InputError("Give --bins or --bin-width, not both.")
+    asked = {"set": features, "mask_labels": mask_labels, "bins": bins, "bin_width": 0 if bins else bin_width}
+    chosen = load_recipe(recipe or Recipe(name="extract"), features=asked)
+    if chosen.features.set not in VOLUME_SETS and (mask or mask_labels or bins or bin_width):
+        raise InputError(f"'{features}' describes a whole 2D image at fixed grey levels, and takes no mask or bins.")
     destination = None if out is None else csv_destination(out, paths_of(inputs))
-    terminal, extraction = (Terminal(quiet), Extraction(name, load_recipe(recipe).image if recipe else Preparation()))
-    cohort = read_inputs(inputs, CohortOptions(image=image, case=case))
-    values = extract_cohort(cohort, extraction, Cache(), worker_count(jobs), terminal).table[0]
+    terminal, cohort = Terminal(quiet), read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask)
+    found = extract_cohort(cohort, Plan(chosen.features, chosen.image), Cache(), worker_count(jobs), terminal)
     cohort.settle_faults(skip_bad)
     terminal.notes(cohort.notes, cohort.faults)
-    table = pd.DataFrame(values, columns=FEATURE_SETS[name].names, copy=False)
+    table = pd.DataFrame(found.table[0], columns=found.names, copy=False)
     table.insert(0, "case", [one.name for one in distinct_names(cohort.cases)])
     if destination:
         write_csv(table, destination)

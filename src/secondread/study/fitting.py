@@ -1,109 +1,136 @@
-"""The nested loop. All that learns from data is inside `fit_phase`, which reads only its training cases."""
+"""The nested loop: a model for each fold, and the one that is saved."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from secondread.evaluation.splits import Split, inner_folds, sample_rows
-from secondread.models.cascade import Outcomes, Phase, outcome_of, plan
-from secondread.models.scaling import Scaler
-from secondread.models.tuning import fit_vote
+from secondread.evaluation.splits import Split, inner_folds
+from secondread.models.cascade import Outcomes, Panel, Rule, outcome_of, plan
+from secondread.models.choosing import choose_rule
+from secondread.models.steady import steady
+from secondread.models.tuning import Progress
 from secondread.models.vote import Ballots
 from secondread.parallel import each
 from secondread.recipes.schema import Recipe
-from secondread.selection.selector import SwarmSelector
 from secondread.study.folds import Folds
 from secondread.study.intake import Dataset
+from secondread.study.panel import Numbers, Task, fit_panel
 from secondread.terminal import Terminal
 
-_WORKING_MEMORY = 4 << 30  # fewer phases are fitted at once if they would need more than this together
-_TUNING_EFFORT = 20  # of one inner fold, in subsets scored; only the progress bar depends on it
-
-
-class Job(NamedTuple):
-    """One phase of one fold. Repeat and fold count from 1; 0 marks the model fitted on all cases."""
-
-    repeat: int
-    fold: int
-    phase: int
-    outcomes: Outcomes
-    split: Split
+_WORKING_MEMORY = 4 << 30  # fewer panels are fitted at once if they would need more than this together
+_SMALL_TABLE = 1 << 20  # values; fitting to fewer is mostly Python, which threads cannot share out
+_WORTH_PROCESSES = 40  # jobs
 
 
 class Fit(NamedTuple):
-    job: Job
+    """One fold's model. Repeat and fold count from 1; 0 marks the model fitted on all cases."""
+
+    repeat: int
+    fold: int
+    split: Split
+    rule: Rule
+    ballots: list[Ballots]
+    """Of each phase, for the test cases."""
+    choices: list[list[dict[str, Any]]]
+    """Of each phase and panel."""
+    selected: np.ndarray
+    """How many of its panels kept each feature."""
+    panels: list[list[Panel]] | None
+    """Only of the model that is saved."""
+
+
+class _Job(NamedTuple):
+    task: Task
+    test: np.ndarray
+    saved: bool
+    size: float
+
+
+class _Done(NamedTuple):
+    inner_cases: np.ndarray
+    inner_ballots: Ballots
+    ballots: Ballots
     choices: dict[str, Any]
-    ballots: Ballots | None
-    phase: Phase | None
-    """Kept only for the model that is saved."""
+    columns: np.ndarray
+    panel: Panel | None
 
 
 def fit_study(data: Dataset, folds: Folds, recipe: Recipe, jobs: int, terminal: Terminal) -> list[Fit]:
+    decision, numbers = recipe.decision, Numbers(data.table, data.labels)
     splits = {(r, f): split for r, repeat in enumerate(folds.repeats, 1) for f, split in enumerate(repeat, 1)}
     if not folds.given:
         splits = {(0, 0): Split(np.arange(len(data.cases)), np.arange(0))} | splits
-    # The first phase is the largest, so this order leaves the short jobs to even out the finish.
-    work = [
-        Job(*place, number, outcomes, split)
-        for number, outcomes in enumerate(plan(len(data.classes), recipe.decision.cascade))
-        for place, split in splits.items()
+    phases = plan(len(data.classes), decision.cascade)
+    panels = [[name] for name in decision.voters] if decision.vote == "pairs" else [list(decision.voters)]
+
+    def rows(split: Split, outcomes: Outcomes) -> int:
+        return len(data.table) * int((outcome_of(data.labels[split.train], outcomes) >= 0).sum())
+
+    def work() -> Iterator[_Job]:
+        for place, split in splits.items():
+            seed = [recipe.validation.seed, *place]
+            inner = inner_folds(
+                data.labels[split.train],
+                data.patients[split.train],
+                recipe.validation.inner_folds,
+                np.random.default_rng([*seed, 1]),
+            )
+            for phase, outcomes in enumerate(phases):
+                for number, voters in enumerate(panels):
+                    task = Task(outcomes, voters, split.train, inner, [*seed, phase, number, 1])
+                    yield _Job(task, split.test, folds.given or place == (0, 0), size(split, outcomes))
+
+    count = len(splits) * len(phases) * len(panels)
+    small = data.table.size < _SMALL_TABLE
+
+    def size(split: Split, outcomes: Outcomes) -> float:
+        return 1.0 if small else rows(split, outcomes) ** 1.5
+
+    most = max(rows(split, phases[0]) for split in splits.values())
+    memory = 12 * most * data.table.shape[2] + 40 * min(most, decision.max_basis) ** 2
+    at_once = max(1, min(jobs, count, _WORKING_MEMORY // memory))
+    apart = small and at_once > 1 and (count >= _WORTH_PROCESSES or decision.vote == "pairs")
+    total = len(panels) * sum(size(split, outcomes) for split in splits.values() for outcomes in phases)
+    fits = []
+    with steady(), terminal.progress("Fitting", total) as advance:
+        run = partial(_run, numbers, recipe, jobs // at_once, None if apart else advance)
+        finished = each(run, work(), at_once, apart)
+        for place, split in splits.items():
+            by_phase: list[list[_Done]] = [[] for _ in phases]
+            for number, done in enumerate(islice(finished, len(phases) * len(panels))):
+                by_phase[number // len(panels)].append(done)
+                advance(apart)
+            inner_ballots = [{k: v for done in phase for k, v in done.inner_ballots.items()} for phase in by_phase]
+            rule = choose_rule(phases, inner_ballots, data.labels[by_phase[0][0].inner_cases], decision)
+            fits.append(_gather(place, split, rule, by_phase, data.table.shape[2]))
+        assert next(finished, None) is None
+    return fits
+
+
+def _run(numbers: Numbers, recipe: Recipe, jobs: int, advance: Progress | None, job: _Job) -> _Done:
+    """Without `advance`, this is in a process of its own."""
+
+    def progress(share: float) -> None:
+        if advance:
+            advance(share * job.size)
+
+    with nullcontext() if advance else steady():
+        panel, inner_ballots, choices = fit_panel(numbers, job.task, recipe, jobs, progress)
+        ballots = panel.ballots(numbers.table[0], job.test) if len(job.test) else {}
+    inner_cases = job.task.train[np.concatenate([split.test for split in job.task.inner])]
+    return _Done(inner_cases, inner_ballots, ballots, choices, panel.scaler.columns, panel if job.saved else None)
+
+
+def _gather(place: tuple[int, int], split: Split, rule: Rule, by_phase: list[list[_Done]], width: int) -> Fit:
+    ballots = [{name: verdict for done in phase for name, verdict in done.ballots.items()} for phase in by_phase]
+    selected = np.bincount(np.concatenate([done.columns for phase in by_phase for done in phase]), minlength=width)
+    panels = [
+        [done.panel for done in phase if done.panel and not set(voting).isdisjoint(done.inner_ballots)]
+        for phase, voting in zip(by_phase, rule.voting, strict=True)
     ]
-
-    def rows(job: Job) -> int:
-        return len(data.table) * int((outcome_of(data.labels[job.split.train], job.outcomes) >= 0).sum())
-
-    most = max(map(rows, work))
-    memory = 12 * most * data.table.shape[2] + 40 * min(most, recipe.decision.max_basis) ** 2
-    at_once = max(1, min(jobs, len(work), _WORKING_MEMORY // memory))
-    # BLAS keeps to one thread, as its rounding would otherwise depend on the number of workers.
-    with threadpool_limits(1), terminal.progress("Fitting", sum(rows(job) ** 1.5 for job in work)) as advance:
-
-        def run(job: Job) -> Fit:
-            size = rows(job) ** 1.5
-            phase, choices = fit_phase(data, job, recipe, jobs // at_once, lambda share: advance(share * size))
-            ballots = phase.ballots(data.table[0], job.split.test) if len(job.split.test) else None
-            return Fit(job, choices, ballots, phase if folds.given or job.fold == 0 else None)
-
-        return list(each(run, work, at_once))
-
-
-def fit_phase(
-    data: Dataset, job: Job, recipe: Recipe, jobs: int, progress: Callable[[float], None]
-) -> tuple[Phase, dict[str, Any]]:
-    """Scales, selects, tunes and votes. Also returns the choices made, for the results."""
-    rng = np.random.default_rng([recipe.validation.seed, job.repeat, job.fold, job.phase, 1])
-    targets = outcome_of(data.labels, job.outcomes)
-    cases = job.split.train[targets[job.split.train] >= 0]
-    versions, count, width = data.table.shape
-    table = data.table.reshape(versions * count, width)
-    rows = (cases + count * np.arange(versions)[:, None]).ravel()
-    labels, patients = np.tile(targets[cases], versions), np.tile(data.patients[cases], versions)
-    splits = inner_folds(labels, patients, recipe.validation.inner_folds, rng, copies=rows >= count)
-
-    scaler, selection, history = Scaler.fit(table, rows), recipe.selection, []
-    share = 0.0
-    if selection.optimizer != "none":
-        effort = selection.agents * (selection.iterations + 1)
-        share = effort / (effort + _TUNING_EFFORT * len(splits))
-        sample = sample_rows(labels, selection.max_rows, rng)
-        sampled = [[np.flatnonzero(np.isin(sample, side)) for side in split] for split in splits]
-        settings = selection.model_dump(exclude={"max_rows"})
-        selector = SwarmSelector(**settings, cv=sampled, random_state=int(rng.integers(2**31)), n_jobs=jobs)
-        selector.fit(
-            scaler.transform(table, rows[sample]), labels[sample], progress=lambda done: progress(done * share)
-        )
-        scaler, history = scaler.keeping(selector.support_), selector.history_.tolist()
-    values = scaler.transform(table, rows)
-    vote = fit_vote(
-        values, labels, len(job.outcomes), splits, recipe.decision, rng, lambda done: progress(done * (1 - share))
-    )
-    choices = {
-        "training_cases": len(cases),
-        "features_kept": len(scaler.columns),
-        "selection_costs": history,
-        "settings": {name: voter.classifier.model_dump() for name, voter in vote.voters.items()},
-        "voting": [name for name, voter in vote.voters.items() if voter.votes],
-    }
-    return Phase(job.outcomes, scaler, vote), choices
+    choices = [[done.choices for done in phase] for phase in by_phase]
+    return Fit(*place, split, rule, ballots, choices, selected, panels if panels[0] else None)

@@ -15,7 +15,6 @@ from secondread.bundle.model import Model
 from secondread.errors import InputError, listed
 from secondread.output import csv_bytes, replacing
 from secondread.recipes.schema import Recipe
-from secondread.report.page import render
 
 RESULTS, PREDICTIONS, RECIPE, MODEL, REPORT = FILES = (
     "results.json",
@@ -45,7 +44,13 @@ def require_same_study(out: Path, study: str) -> None:
 
 
 def write_study(
-    out: Path, recipe: Recipe, results: dict[str, Any], predictions: pd.DataFrame, model: Model, rows: np.ndarray
+    out: Path,
+    recipe: Recipe,
+    results: dict[str, Any],
+    predictions: pd.DataFrame,
+    model: Model,
+    rows: np.ndarray,
+    page: str,
 ) -> None:
     """No file replaces an earlier one until all five are written. The model is verified on `rows`."""
     with contextlib.ExitStack() as stack:
@@ -54,6 +59,6 @@ def write_study(
         file[PREDICTIONS].writelines(csv_bytes(predictions))
         tomli_w.dump(recipe.model_dump(mode="json"), file[RECIPE])
         write_model(model, rows, file[MODEL])
-        file[REPORT].write(render(results, predictions, recipe).encode())
+        file[REPORT].write(page.encode())
         for one in file.values():
             one.flush()

@@ -1,12 +1,14 @@
 """From a cohort's files to the numbers that a study works on, with every fault found on the way."""
 
 import hashlib
+import os
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from secondread.cohort.case import Case, Cohort, spelling
+from secondread.cohort.case import PARTS, Case, Cohort, spelling
 from secondread.cohort.classes import order_classes
 from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
 from secondread.cohort.patients import group_cases
@@ -14,10 +16,14 @@ from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, joined, read_cohort
 from secondread.errors import BadCasesError, Fault, InputError, counted, listed
 from secondread.features.cache import Cache
-from secondread.features.extraction import Extraction, extract_cohort
-from secondread.features.sets import FEATURE_SETS
+from secondread.features.extraction import Extracted, extract_cohort
+from secondread.features.plan import Plan
+from secondread.features.sets import VOLUME_SETS, Features
+from secondread.recipes.loading import FOR_PICTURES, FOR_VOLUMES, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.terminal import Terminal
+
+_NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "--", "?"}
 
 
 @dataclass(frozen=True)
@@ -29,12 +35,16 @@ class Dataset:
     """A code for each case. Copies of one image count as one patient."""
     table: np.ndarray
     """[version, case, feature]. Version 0 is the case itself, and the rest are its augmented copies."""
-    feature_set: str | None
+    features: Features | None
+    """None for a feature table."""
     feature_names: list[str]
+    modalities: list[str]
+    """Of volumes."""
     duplicates: list[Pair]
     skipped: list[Fault]
     notes: list[str]
     phantom: bool
+    overlays: list[tuple[Case, dict[str, bytes]]]
 
     def digest(self) -> bytes:
         content = hashlib.sha256(repr([(c.name, c.patient, c.part) for c in self.cases] + self.feature_names).encode())
@@ -43,12 +53,23 @@ class Dataset:
         return content.digest()
 
 
+def open_cohort(
+    source: Source, recipe: str | os.PathLike[str] | Recipe | None, budget: str | None, **sections: Any
+) -> tuple[Cohort, Recipe]:
+    """Without a recipe, takes the usual one for the kind of cohort."""
+    chosen = load_recipe(recipe or FOR_PICTURES, budget, **sections)
+    cohort = read_cohort(source, chosen.cohort)
+    return cohort, load_recipe(FOR_VOLUMES, budget, **sections) if not recipe and cohort.holds_volumes() else chosen
+
+
 def take_in(
-    source: Source, test: Source | None, recipe: Recipe, jobs: int, terminal: Terminal, checking: bool = False
+    cohort: Cohort, test: Source | None, recipe: Recipe, jobs: int, terminal: Terminal, checking: bool = False
 ) -> Dataset:
     """When `checking`, no features are computed and the order of the classes may stay open."""
     options = recipe.cohort
-    cohort = read_cohort(source, options)
+    gaps = _NO_LABEL - set(map(spelling, options.classes))
+    problem = "Its label is '{}', which usually means none. Give its class or, if that is one, name it in --classes."
+    cohort.reject(lambda case: spelling(case.label) in gaps and problem.format(case.label))
     if not cohort.cases:
         raise BadCasesError(cohort.faults, skippable=False)
     needs_order = recipe.decision.cascade and not checking
@@ -60,29 +81,35 @@ def take_in(
     cohort.reject(lambda case: spelling(case.label) not in code and problem.format(case.label, listed(classes)))
 
     if cohort.table is None:
-        feature_set: str | None = recipe.features.set
-        names = FEATURE_SETS[recipe.features.set].names
         given = {case.patient for case in cohort.cases}
-        extraction = Extraction(
-            None if checking else feature_set, recipe.image, recipe.augmentation, recipe.validation.seed, True
-        )
-        table, sketches = extract_cohort(cohort, extraction, Cache(), jobs, terminal)
+        plan = Plan(recipe.features, recipe.image, recipe.augmentation, recipe.validation.seed, True, checking)
+        found = extract_cohort(cohort, plan, Cache(), jobs, terminal)
         cohort.settle_faults(options.skip_bad)
         _forget_placeholder(cohort, given)
         terminal.say("Looking for duplicates ...")
-        duplicates = duplicate_images(sketches, jobs)
+        duplicates = duplicate_images(found.sketches, jobs)
     else:
         cohort.settle_faults(options.skip_bad)
-        feature_set, names, table = None, cohort.feature_names, cohort.table[None]
-        duplicates = duplicate_rows(cohort.table)
+        found, duplicates = Extracted(cohort.table[None], cohort.feature_names), duplicate_rows(cohort.table)
 
     cases = distinct_names(cohort.cases)
     labels = np.array([code[spelling(case.label)] for case in cases])
     notes = [PHANTOM_NOTE] * cohort.phantom + [choice] * bool(choice) + cohort.notes
     notes += _about_patients(cases) + _about_duplicates(cases, labels, duplicates)
-    patients = group_cases(cases, duplicates)
     return Dataset(
-        cases, classes, labels, patients, table, feature_set, names, duplicates, cohort.faults, notes, cohort.phantom
+        cases,
+        classes,
+        labels,
+        group_cases(cases, duplicates),
+        found.table,
+        recipe.features if cohort.table is None else None,
+        found.names,
+        [scan.modality for scan in cases[0].scans] if recipe.features.set in VOLUME_SETS else [],
+        duplicates,
+        cohort.faults,
+        notes,
+        cohort.phantom,
+        found.overlays,
     )
 
 
@@ -90,12 +117,15 @@ def _with_test(cohort: Cohort, test: Cohort) -> Cohort:
     if any(case.part == "test" for case in cohort.cases):
         raise InputError(
             "The cohort has test cases of its own, and --test gives others. "
-            "Drop --test, or train on them all by passing --exclude with the split column's name."
+            "Drop --test, or else --exclude a sheet's split column, or give a folder's train subfolder."
         )
     if (cohort.table is None) != (test.table is None):
         raise InputError("One of the cohort and --test holds images and the other features. Give two of a kind.")
-    cohort.cases = [replace(case, part="train") for case in cohort.cases]
-    test.cases = [replace(case, part="test") for case in test.cases]
+    # An id that both sheets have is taken for one patient.
+    shared = {spelling(case.name) for case in cohort.cases} & {spelling(case.name) for case in test.cases}
+    for one, part in ((cohort, PARTS["train"]), (test, PARTS["test"])):
+        ids = shared if one.named_by_id else set()
+        one.cases = [replace(c, part=part, patient=c.name if spelling(c.name) in ids else c.patient) for c in one.cases]
     return joined([cohort, test])
 
 

@@ -1,43 +1,22 @@
 """From the folds' ballots to predictions and scores."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 from secondread.bundle.model import prediction_table
 from secondread.evaluation.intervals import score
-from secondread.evaluation.splits import patients_per_class
-from secondread.models.cascade import combine, outcome_of
+from secondread.models.cascade import Outcomes, outcome_of, through
 from secondread.models.classifiers.base import highest
 from secondread.models.vote import Verdict
 from secondread.study.fitting import Fit
 from secondread.study.folds import Folds
 from secondread.study.intake import Dataset
 
-
-def describe_cohort(data: Dataset) -> dict[str, Any]:
-    cases = np.bincount(data.labels, minlength=len(data.classes))
-    patients = patients_per_class(data.labels, data.patients, len(data.classes))
-    return {
-        "cases": len(data.cases),
-        "patients": len(np.unique(data.patients)),
-        "features": len(data.feature_names),
-        "feature_set": data.feature_set,
-        "phantom": data.phantom,
-        "classes": {
-            name: {"cases": int(cases[label]), "patients": int(patients[label])}
-            for label, name in enumerate(data.classes)
-        },
-    }
-
-
-def list_irregularities(data: Dataset, folds: Folds) -> dict[str, Any]:
-    return {
-        "notes": data.notes + folds.notes,
-        "duplicates": [[data.cases[i].name for i in pair] for pair in data.duplicates],
-        "skipped": [{"case": fault.case, "problem": fault.problem} for fault in data.skipped],
-    }
+_PAIRS_LISTED, _FEATURES_LISTED = 8, 30
 
 
 class Pooled:
@@ -45,19 +24,16 @@ class Pooled:
 
     def __init__(self, data: Dataset, folds: Folds, fits: list[Fit]) -> None:
         self._data, self._folds = data, folds
-        self._phases = [[fit for fit in fits if fit.job.phase == n] for n in range(fits[-1].job.phase + 1)]
-        tested = [split.test for splits in folds.repeats for split in splits]
-        places = [(r, f) for r, splits in enumerate(folds.repeats, 1) for f in range(1, len(splits) + 1)]
-        repeat, fold = np.repeat(places, list(map(len, tested)), axis=0).T
+        self._fits, self._saved = [fit for fit in fits if fit.fold], next(fit for fit in fits if fit.panels)
+        tested = [fit.split.test for fit in self._fits]
+        repeat, fold = np.repeat([(fit.repeat, fit.fold) for fit in self._fits], list(map(len, tested)), axis=0).T
         self._order = np.lexsort((np.concatenate(tested), repeat))
         self._repeat, self._fold = repeat[self._order], fold[self._order]
         self.cases = np.unique(np.concatenate(tested))
-        self._outcomes = [phase[0].job.outcomes for phase in self._phases]
-        self.verdict = combine(self._outcomes, [self._pool(phase) for phase in self._phases])
+        self.verdict = self._pool([fit.rule.decide(fit.ballots) for fit in self._fits])
 
-    def _pool(self, phase: list[Fit], voter: str = "") -> Verdict:
-        parts = [fit.ballots.voters[voter] if voter else fit.ballots.vote for fit in phase if fit.ballots]
-        return Verdict(*(np.concatenate(column)[self._order] for column in zip(*parts, strict=True)))
+    def _pool(self, verdicts: list[Verdict]) -> Verdict:
+        return Verdict(*(np.concatenate(column)[self._order] for column in zip(*verdicts, strict=True)))
 
     def predictions(self) -> pd.DataFrame:
         data = self._data
@@ -76,13 +52,20 @@ class Pooled:
         return {
             "scored_cases": len(self.cases),
             "scored_patients": len(np.unique(data.patients[self.cases])),
-            **self._score(labels, self.verdict, data.classes),
+            **self._score(labels, self.verdict, data.classes, weighted=True),
             "per_patient": self._per_patient(),
-            "phases": [self._phase(phase) for phase in self._phases],
+            "phases": [self._phase(*numbered) for numbered in enumerate(self._saved.rule.phases)],
+            "pairs": self._pairs(),
+            "selected": self._selected(),
         }
 
     def _score(
-        self, labels: np.ndarray, verdict: Verdict, names: list[str], patients: np.ndarray | None = None
+        self,
+        labels: np.ndarray,
+        verdict: Verdict,
+        names: list[str],
+        patients: np.ndarray | None = None,
+        weighted: bool = False,
     ) -> dict[str, Any]:
         """Cases labelled -1 are left out."""
         patients = self._data.patients[self.cases] if patients is None else patients
@@ -91,33 +74,68 @@ class Pooled:
             return {"metrics": {}, "per_class": {}, "confusion": []}
         predicted = verdict.predicted.reshape(-1, len(labels))[:, kept]
         chances = verdict.probabilities.reshape(-1, len(labels), len(names))[:, kept]
-        scores = score(labels[kept], predicted, chances, patients[kept], refitted=not self._folds.given)
+        scores = score(labels[kept], predicted, chances, patients[kept], not self._folds.given, weighted)
         per_class = dict(zip(names, scores["classes"], strict=True))
         return {"metrics": scores["metrics"], "per_class": per_class, "confusion": scores["confusion"]}
 
     def _per_patient(self) -> dict[str, Any] | None:
-        """A patient's images of one label are scored as one, by their mean probabilities."""
+        """A patient's images of one label are scored as one: by their majority, and their mean probabilities."""
         data = self._data
         pairs = np.column_stack([data.patients[self.cases], data.labels[self.cases]])
         units, unit, sizes = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
         if len(units) == len(pairs):
             return None
         chances = self.verdict.probabilities.reshape(-1, len(pairs), len(data.classes))
-        means = np.zeros((len(chances), len(units), len(data.classes)))
+        cast = np.eye(len(data.classes))[self.verdict.predicted.reshape(-1, len(pairs))]
+        means, votes = np.zeros((2, len(chances), len(units), len(data.classes)))
+        np.add.at(votes.swapaxes(0, 1), unit.ravel(), cast.swapaxes(0, 1))
         np.add.at(means.swapaxes(0, 1), unit.ravel(), chances.swapaxes(0, 1))
         means /= sizes[:, None]
-        return self._score(units[:, 1], Verdict(highest(means), means), data.classes, units[:, 0])
+        return self._score(units[:, 1], Verdict(highest(votes + means / 2), means), data.classes, units[:, 0])
 
-    def _phase(self, phase: list[Fit]) -> dict[str, Any]:
+    def _phase(self, number: int, outcomes: Outcomes) -> dict[str, Any]:
         """Scored on every case that truly belongs to it, whatever the earlier phases said."""
-        outcomes = phase[0].job.outcomes
         names = [" or ".join(self._data.classes[label] for label in members) for members in outcomes]
         labels = outcome_of(self._data.labels[self.cases], outcomes)
-        voters = {name: self._score(labels, self._pool(phase, name), names) for name in phase[0].choices["settings"]}
+
+        def choices(fit: Fit) -> dict[str, Any]:
+            trained = int((outcome_of(self._data.labels[fit.split.train], outcomes) >= 0).sum())
+            return {"training_cases": trained, "voting": fit.rule.voting[number], "panels": fit.choices[number]}
+
+        votes = self._pool([fit.rule.phase_verdicts(fit.ballots)[number] for fit in self._fits])
+        voters = {
+            name: self._pool([fit.ballots[number][name] for fit in self._fits])
+            for name in self._fits[0].ballots[number]
+        }
         return {
             "outcomes": names,
-            "vote": self._score(labels, self._pool(phase), names),
-            "voters": voters,
-            "folds": [{"repeat": f.job.repeat, "fold": f.job.fold, **f.choices} for f in phase if f.ballots],
-            "model": next(fit.choices for fit in phase if fit.phase),
+            "vote": self._score(labels, votes, names),
+            "voters": {name: self._score(labels, verdict, names) for name, verdict in voters.items()},
+            "folds": [{"repeat": fit.repeat, "fold": fit.fold, **choices(fit)} for fit in self._fits],
+            "model": choices(self._saved),
+        }
+
+    def _pairs(self) -> list[dict[str, Any]]:
+        """Those most often chosen, each scored on its own in every fold."""
+        chosen = Counter(
+            chain for fit in self._fits if fit.rule.by_pairs for chain in zip(*fit.rule.voting, strict=True)
+        )
+        labels, rows = self._data.labels[self.cases], []
+        for chain, count in chosen.most_common(_PAIRS_LISTED):
+            verdict = self._pool([through(fit.rule.phases, fit.ballots, chain) for fit in self._fits])
+            rows.append({"voters": list(chain), "folds": count, **self._score(labels, verdict, self._data.classes)})
+        return rows
+
+    def _selected(self) -> dict[str, Any]:
+        searches = sum(len(panels) for fit in self._fits for panels in fit.choices)
+        shares = np.sum([fit.selected for fit in self._fits], axis=0) / searches
+        most = np.argsort(-shares, kind="stable")[:_FEATURES_LISTED]
+        # The share that the luckiest feature reaches, 19 times in 20, if each search picks at random.
+        by_chance = binom.ppf(0.95 ** (1 / len(shares)), searches, shares.mean()) / searches
+        listed = {self._data.feature_names[i]: float(shares[i]) for i in most}
+        return {
+            "searches": searches,
+            "mean_share": float(shares.mean()),
+            "by_chance": float(by_chance),
+            "most_often": listed,
         }

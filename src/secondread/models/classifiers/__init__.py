@@ -1,18 +1,24 @@
 """The classifiers by name."""
 
+from secondread.models.classifiers import bayes, boosters, boosting, logistic, neighbors, network, svm, tree
 from secondread.models.classifiers.base import Classifier
-from secondread.models.classifiers.bayes import NaiveBayes
-from secondread.models.classifiers.neighbors import NearestNeighbors
-from secondread.models.classifiers.network import Network
-from secondread.models.classifiers.svm import LinearSVM, PolynomialSVM, RadialSVM
-from secondread.models.classifiers.tree import Tree
 
 CLASSIFIERS: dict[str, type[Classifier]] = {
-    "svm_linear": LinearSVM,
-    "svm_rbf": RadialSVM,
-    "svm_poly": PolynomialSVM,
-    "tree": Tree,
-    "knn": NearestNeighbors,
-    "naive_bayes": NaiveBayes,
-    "network": Network,
+    "svm": svm.AnySVM,
+    "svm_linear": svm.LinearSVM,
+    "svm_rbf": svm.RadialSVM,
+    "svm_poly": svm.PolynomialSVM,
+    "tree": tree.Tree,
+    "random_forest": tree.RandomForest,
+    "extra_trees": tree.ExtraTrees,
+    "adaboost": boosting.AdaBoost,
+    "gradient_boosting": boosting.GradientBoosting,
+    "hist_boosting": boosters.HistogramBoosting,
+    "lightgbm": boosters.LightGBM,
+    "xgboost": boosters.XGBoost,
+    "knn": neighbors.NearestNeighbors,
+    "naive_bayes": bayes.NaiveBayes,
+    "logistic": logistic.Logistic,
+    "network": network.SmallNetwork,
+    "mlp": network.Perceptron,
 }

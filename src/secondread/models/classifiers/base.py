@@ -1,7 +1,8 @@
 """What a classifier is: its settings, a way to fit them, and a way to score with what was fitted."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,9 +20,13 @@ class Classifier(Settings):
     """
 
     title: ClassVar[str]
-    space: ClassVar[dict[str, list[float]]]
-    """The values searched when a recipe gives none. The last key varies fastest."""
+    space: ClassVar[dict[str, list[Any]]]
+    """The values searched when a recipe gives none."""
     uses_basis: ClassVar[bool] = False
+
+    @classmethod
+    def is_whole(cls, setting: str) -> bool:
+        return setting in cls.model_fields and cls.model_fields[setting].annotation is int
 
     @abstractmethod
     def fit(self, training: Training, seed: int) -> Arrays: ...
@@ -29,6 +34,20 @@ class Classifier(Settings):
     @abstractmethod
     def scores(self, fitted: Arrays, rows: Rows) -> np.ndarray:
         """Rows by classes; the highest score is the classifier's vote."""
+
+
+def one_against_the_rest(
+    labels: np.ndarray, classes: int, width: int, fit: Callable[[np.ndarray], tuple[np.ndarray, float]]
+) -> Arrays:
+    """A linear score for each class, from a function that fits one to its members. Of two, the first stays 0."""
+    coefficients, intercepts = np.zeros((width, classes)), np.zeros(classes)
+    for label in range(int(classes == 2), classes):
+        members = labels == label
+        if members.all() or not members.any():
+            intercepts[label] = 1 if members.any() else -1
+        else:
+            coefficients[:, label], intercepts[label] = fit(members)
+    return {"coefficients": coefficients, "intercepts": intercepts}
 
 
 def highest(scores: np.ndarray) -> np.ndarray:

@@ -1,101 +1,66 @@
-"""A Gini decision tree.
+"""A decision tree, and forests that average many."""
 
-scikit-learn sorts every column again at every node. Sorting once for all nodes and leaf sizes is over
-ten times faster on thousands of columns, where the tree would otherwise take most of a study's time.
-"""
+import math
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveInt
 
-from secondread.kernel import kernel
-from secondread.models.classifiers.base import Arrays, Classifier
-from secondread.models.rows import Rows, Training
+from secondread.models.classifiers.base import Arrays
+from secondread.models.classifiers.forest import Depth, Forest, Planted, Trees, joined
+from secondread.models.classifiers.growing import Growth, Targets, grow
+from secondread.models.rows import Training
 
 
-class Tree(Classifier):
-    title = "Decision tree"
-    space = {"leaf_size": [4, 16, 64]}
+def classification_tree(
+    training: Training, weights: np.ndarray, growth: Growth, rng: np.random.Generator
+) -> tuple[Planted, np.ndarray]:
+    """A tree whose scores are each leaf's class shares, and each row's leaf."""
+    nodes, leaves = grow(training, Targets(training.labels.astype(np.uint32), weights, weights), growth, rng)
+    cells = leaves * training.classes + training.labels
+    totals = np.bincount(cells, weights, len(nodes.left) * training.classes).reshape(-1, training.classes)
+    return (nodes, totals / (totals.sum(axis=1, keepdims=True) + 1e-300)), leaves
+
+
+class Grown(Forest):
+    criterion: Literal["gini", "entropy"] = "gini"
+    depth: Depth = 1000
     leaf_size: PositiveInt = 1
 
+    def _growth(self, tried: int, random_cut: bool) -> Growth:
+        return Growth(self.depth, self.leaf_size, tried, self.criterion == "entropy", random_cut)
+
+
+class Tree(Grown):
+    title = "Decision tree"
+    space = {"leaf_size": [4, 16, 64]}
+    splitter: Literal["best", "random"] = "best"
+
     def fit(self, training: Training, seed: int) -> Arrays:
-        labels, columns = training.labels.astype(np.uint32), training.columns
-        weights = training.class_weights(training.labels)
-        column, threshold, left, shares = [], [], [], []
-        waiting = [training.sorted_rows]
-        while waiting:
-            order = waiting.pop(0)
-            totals = np.bincount(labels[order[0]], minlength=training.classes) * weights
-            best, size = 0, 0
-            if np.count_nonzero(totals) > 1:
-                best, size = _best_split(order, columns, labels, weights, totals, self.leaf_size, totals.copy())
-            shares.append(totals / totals.sum())
-            column.append(best)
-            left.append(len(shares) + len(waiting) if size else 0)  # the right child follows the left
-            threshold.append(columns[best, order[best, size - 1 : size + 1]].mean(dtype=np.float64) if size else 0.0)
-            if size:
-                goes_left = np.zeros(len(labels), np.uint8)
-                goes_left[order[best, :size]] = 1
-                lower, upper = (np.empty(len(order) * n + 1, np.uint32) for n in (size, order.shape[1] - size))
-                _divide(order.ravel(), goes_left, lower, upper)
-                waiting += [child[:-1].reshape(len(order), -1) for child in (lower, upper)]
-        return {
-            "column": np.array(column),
-            "threshold": np.array(threshold),
-            "left": np.array(left),
-            "shares": np.array(shares),
-        }
-
-    def scores(self, fitted: Arrays, rows: Rows) -> np.ndarray:
-        node = np.zeros(len(rows.values), int)
-        # Children come after their parents, so every step goes down.
-        while (inner := np.flatnonzero(fitted["left"][node] > node)).size:
-            at = node[inner]
-            node[inner] = fitted["left"][at] + (rows.values[inner, fitted["column"][at]] > fitted["threshold"][at])
-        return fitted["shares"][node]
+        growth = self._growth(training.values.shape[1], self.splitter == "random")
+        return joined([classification_tree(training, training.weights, growth, np.random.default_rng(seed))[0]])
 
 
-@kernel
-def _best_split(
-    order: np.ndarray,
-    columns: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    totals: np.ndarray,
-    leaf_size: int,
-    left: np.ndarray,
-) -> tuple[int, int]:
-    """The column, and how many rows go left (0 for no split).
+class RandomForest(Grown):
+    """Each node chooses among the square root of the columns."""
 
-    Gini impurity is lowest where the sum over both sides of (sum of squared class weights) / weight is highest.
-    """
-    whole, whole_squares = 0.0, 0.0
-    for total in totals:
-        whole += total
-        whole_squares += total * total
-    best, best_column, best_size = 0.0, 0, 0
-    for column in range(len(order)):
-        rows = order[column]
-        for label in range(len(left)):
-            left[label] = 0
-        weight, left_squares, right_squares = 0.0, 0.0, whole_squares
-        for i in range(len(rows) - leaf_size):
-            label = labels[rows[i]]
-            step, before = weights[label], left[label]
-            left[label] = before + step
-            weight += step
-            left_squares += step * (2 * before + step)
-            right_squares -= step * (2 * (totals[label] - before) - step)
-            purity, scale = (left_squares * (whole - weight) + right_squares * weight, weight * (whole - weight))
-            if purity > best * scale and i + 1 >= leaf_size and columns[column, rows[i]] < columns[column, rows[i + 1]]:
-                best, best_column, best_size = purity / scale * (1 + 1e-12), column, i + 1
-    return best_column, best_size
+    title = "Random forest"
+    space = {"leaf_size": [1, 4]}
+    extreme: ClassVar[bool] = False
+    trees: Trees = 100
+
+    def fit(self, training: Training, seed: int) -> Arrays:
+        rng, (count, width) = np.random.default_rng(seed), training.values.shape
+        growth, trees = self._growth(math.isqrt(width), self.extreme), []
+        for _ in range(self.trees):
+            drawn = 1 if self.extreme else np.bincount(rng.integers(count, size=count), minlength=count)
+            (nodes, shares), _leaves = classification_tree(training, training.weights * drawn, growth, rng)
+            trees.append((nodes, shares / self.trees))
+        return joined(trees)
 
 
-@kernel
-def _divide(order: np.ndarray, goes_left: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
-    """Writes each row to both sides and advances one, to avoid a branch; hence one spare place in each."""
-    low, high = np.uint64(0), np.uint64(0)
-    for row in order:
-        lower[low], upper[high] = row, row
-        low += goes_left[row]
-        high += np.uint64(1) - goes_left[row]
+class ExtraTrees(RandomForest):
+    """Random cuts, in place of bootstrap samples."""
+
+    title = "Extra trees"
+    extreme = True

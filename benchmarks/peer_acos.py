@@ -1,6 +1,6 @@
 """The `acos` study in plain scikit-image and scikit-learn, with the steps and budget of a resolved recipe.
 
-    python peer_study.py SHEET RECIPE.toml
+    python peer_acos.py SHEET RECIPE.toml
 
 It uses every core and float32. It is spared our duplicate search, calibration, intervals and report.
 """

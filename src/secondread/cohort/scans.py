@@ -1,0 +1,94 @@
+"""Which of a sheet's columns name files, and which modality each belongs to."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+from secondread.errors import InputError
+from secondread.imaging.files import SUFFIXES
+from secondread.imaging.volumes.files import is_volume_file
+
+_WORDS = {"img": "image", "seg": "mask", "segmentation": "mask", "bvals": "bval", "bvecs": "bvec"}
+_WORDS |= {role: role for role in ("image", "mask", "bval", "bvec", "fa", "md")}
+_FILLERS = {"path", "file", "filename", "name", "map", "folder", "dir"}
+_DIFFUSION = ("dti", "dwi", "diffusion")
+
+ScanColumns = dict[str, dict[str, int]]
+"""For each modality, the column of each of its files."""
+
+
+class Files:
+    """Finds a sheet's files, also where it was typed on a system with backslashes and no letter case."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+
+    def locate(self, cell: str) -> Path:
+        path = self._folder / os.path.expanduser(cell.replace("\\", "/"))
+        return self._existing(path) or path
+
+    def is_named_by(self, cell: str) -> bool:
+        """Whether the cell is a path, as opposed to a measurement or a remark."""
+        if not re.search(r"[^\W\d]", cell):
+            return False
+        return is_volume_file(Path(cell)) or Path(cell).suffix.lower() in SUFFIXES or os.path.exists(self.locate(cell))
+
+    def _existing(self, path: Path) -> Path | None:
+        # Unlike Path.exists, this never raises for a name that is too long.
+        if os.path.exists(path):
+            return path
+        parent = self._existing(path.parent) if path.parent != path and len(path.parts) < 100 else None
+        if parent is None or not parent.is_dir() or not os.access(parent, os.R_OK):
+            return None
+        if parent not in self._listings:
+            self._listings[parent] = {}
+            for entry in parent.iterdir():
+                self._listings[parent].setdefault(_folded(entry.name), []).append(entry.name)
+        matches = self._listings[parent].get(_folded(path.name), [])
+        return parent / matches[0] if len(matches) == 1 else None
+
+
+def scan_columns(
+    header: list[str], roles: dict[str, int], unused: set[int], sample: list[list[str]], files: Files, one_image: bool
+) -> ScanColumns:
+    """Empty for a feature table. `sample` is the first rows; `one_image` keeps only the image in `roles`."""
+    if "image" not in roles and any(heading.startswith("diagnostics_") for heading in header):
+        return {}
+    found: ScanColumns = {"": {role: roles[role] for role in ("image", "mask") if role in roles}}
+    for place in sorted(unused):
+        role, modality = _meaning(header[place])
+        if role and (role in ("bval", "bvec") or any(files.is_named_by(row[place].strip()) for row in sample)):
+            found.setdefault(modality, {}).setdefault(role, place)
+    if one_image:
+        own = found.get(_meaning(header[roles["image"]])[1], {})
+        found = {"": {role: place for role, place in (own | found[""]).items() if role not in ("fa", "md")}}
+    shared = {role: place for role, place in found[""].items() if role in ("mask", "bval", "bvec")}
+    if maps := {role: found[""].pop(role) for role in list(found[""]) if role in ("fa", "md")}:
+        spare = [name for name, files in found.items() if name and files.keys() == {"mask"}]
+        found.setdefault(next((name for name in (*_DIFFUSION, *spare) if name in found), "dti"), {}).update(maps)
+    masks = [columns["mask"] for columns in found.values() if "mask" in columns]
+    if len(masks) == 1:
+        shared["mask"] = masks[0]
+    scans = {name: shared | found[name] for name in sorted(found) if found[name].keys() & {"image", "fa", "md"}}
+    if any(("fa" in columns) != ("md" in columns) for columns in scans.values()):
+        raise InputError("Ready diffusion maps need both an fa and an md column. Add the other, or --exclude this one.")
+    return scans
+
+
+def _meaning(heading: str) -> tuple[str, str]:
+    """`image_flair` and `FLAIR image path` both mean the image of the modality flair."""
+    words = [word for word in re.split(r"[\W_]+", heading.casefold()) if word and word not in _FILLERS]
+    if words in (["image", "mask"], ["mask", "image"]):
+        return "mask", ""
+    if words in (["image", "fa"], ["image", "md"]):
+        return "image", words[1]
+    for end in (0, -1) if words else ():
+        if words[end] in _WORDS:
+            return _WORDS[words.pop(end)], "_".join(words)
+    return "", ""
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,37 @@
+"""What to compute from each case, and what comes back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from secondread.features.sets import Features
+from secondread.imaging.augmentation import Augmentation
+from secondread.imaging.likeness import Sketch
+from secondread.imaging.preparation import Preparation
+
+Fetch = Callable[[Sequence[object], Callable[[], Sequence[np.ndarray]]], Sequence[np.ndarray]]
+"""From a key and a way to compute its arrays, to the arrays."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    features: Features
+    preparation: Preparation = field(default_factory=Preparation)
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    seed: int = 0
+    sketches: bool = False
+    checking: bool = False
+    """Only read the files, and draw each mask over its image."""
+
+
+@dataclass
+class Description:
+    patient: str = ""
+    """From DICOM."""
+    names: list[str] = field(default_factory=list)
+    values: list[np.ndarray] = field(default_factory=list)
+    """Of the case itself, then of each augmented copy."""
+    sketch: Sketch | None = None
+    remarks: list[str] = field(default_factory=list)
+    overlays: dict[str, bytes] = field(default_factory=dict)

@@ -1,0 +1,81 @@
+"""Describing a case that is one or more volumes with masks."""
+
+import hashlib
+from functools import partial
+
+import numpy as np
+import orjson
+
+from secondread.errors import InputError, counted
+from secondread.features.plan import Description, Fetch, Plan
+from secondread.features.sets import VOLUME_SETS, Features
+from secondread.features.shape.harmonics import DEGREE, expand
+from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.overlay import overlay, sketch_region
+from secondread.imaging.volumes.reading import Regions, read_regions
+
+FEWEST_VOXELS = 2
+
+
+def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Description:
+    settings, described, values, recognisable = plan.features, Description(), [], []
+    for scan in scans:
+        if VOLUME_SETS[settings.set].needs_mask and not scan.mask:
+            raise InputError(f"'{settings.set}' needs a mask. Give one with --mask, or in a sheet's mask column.")
+        regions, patient = read_regions(scan, settings.spacing or None, described.remarks)
+        first = regions.all()[0]
+        described.patient = described.patient or patient
+        recognisable.append((bool(regions.gradients or regions.maps), first))
+        if not settings.mask_labels and len(first.present()) > 1:
+            described.remarks.append(
+                "The mask has several labels, merged for texture (--mask-labels picks or parts them)"
+            )
+        if plan.checking:
+            described.overlays[scan.modality] = overlay(first)
+        for name, labels in settings.regions().items():
+            chosen = regions.only(labels)
+            key = (settings, _digest(chosen))
+            if not plan.checking:
+                found, about = fetch(key, partial(_compute, chosen, settings))
+                names, remarks = orjson.loads(about.tobytes())
+                described.names += ["_".join(filter(None, (scan.modality, name, marker))) for marker in names]
+                described.remarks += remarks
+                values.append(found)
+    if plan.sketches:  # from a structural scan, if there is one
+        described.sketch = sketch_region(min(recognisable, key=lambda pair: pair[0])[1])
+    if not plan.checking:
+        if not described.names:
+            raise InputError("This is no diffusion scan. Give a 4D scan with .bval and .bvec, or fa and md columns.")
+        described.values = [np.concatenate(values)]
+    return described
+
+
+def rebuilt_shape(scans: tuple[Scan, ...], settings: Features) -> dict[int, np.ndarray]:
+    """The largest piece of the most finely sampled mask, through each of some degrees."""
+    labels = next(iter(settings.regions().values()))
+    regions = [read_regions(scan, settings.spacing or None, [])[0].all()[0].only(labels) for scan in scans]
+    finest = min(regions, key=lambda region: region.spacing.prod())
+    expansion = expand(finest.pieces()[0][0], finest.spacing)
+    return {degree: expansion.rebuilt(degree) for degree in (1, 2, 4, 8, 16, DEGREE)}
+
+
+def _digest(regions: Regions) -> str:
+    """Of the voxels themselves, so that it holds for any format. Also refuses what cannot be described."""
+    digest = hashlib.sha256(repr(list(regions.maps)).encode())
+    for region in regions.all():
+        values = region.values()
+        if len(values) < FEWEST_VOXELS:
+            raise InputError(f"The mask marks only {counted(len(values), 'voxel')}: too small. Draw the whole region.")
+        digest.update(repr((region.labels.shape, region.spacing.tolist())).encode())
+        for array in (region.labels, values, *(regions.gradients or ())):
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def _compute(regions: Regions, settings: Features) -> list[np.ndarray]:
+    remarks: list[str] = []
+    markers = VOLUME_SETS[settings.set].compute(regions, settings, remarks)
+    values = np.array(list(markers.values()), np.float64)
+    if not np.isfinite(values).all():
+        raise InputError("The values inside the mask are too extreme to describe. Rescale the image.")
+    return [values, np.frombuffer(orjson.dumps([list(markers), remarks]), np.uint8)]

@@ -1,0 +1,83 @@
+"""One modality of a case: its files, and the regions cut from them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from secondread.errors import InputError
+from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.files import open_volume
+from secondread.imaging.volumes.gradients import Gradients, read_gradients, sidecar
+from secondread.imaging.volumes.mask import Mask, on_grid, read_mask
+from secondread.imaging.volumes.region import Region, cut_region
+from secondread.imaging.volumes.volume import Volume
+
+
+@dataclass(frozen=True)
+class Regions:
+    image: Region | None = None
+    gradients: Gradients | None = None
+    maps: dict[str, Region] = field(default_factory=dict)
+    """Ready FA and MD maps, each on its own grid."""
+
+    def all(self) -> list[Region]:
+        return [region for region in (self.image, *self.maps.values()) if region]
+
+    def only(self, labels: list[int] | None) -> "Regions":
+        maps = {name: region.only(labels) for name, region in self.maps.items()}
+        return replace(self, image=self.image and self.image.only(labels), maps=maps)
+
+
+def read_regions(scan: Scan, spacing: tuple[float, ...] | None, remarks: list[str]) -> tuple[Regions, str]:
+    """The regions, and DICOM's patient id. Without a mask, the region is the whole volume."""
+    files = {role: path for role, path in (("image", scan.image), ("fa", scan.fa), ("md", scan.md)) if path}
+    volumes, regions, mask = {}, {}, None
+    for role, path in files.items():
+        with _about(role, path):
+            volumes[role] = _checked(open_volume(path), several_frames=role == "image")
+    if scan.mask:
+        with _about("mask", scan.mask):
+            mask = read_mask(open_volume(scan.mask), remarks)
+    for role, volume in volumes.items():
+        with _about("mask", scan.mask):
+            laid = (
+                on_grid(mask, volume, remarks)
+                if mask
+                else Mask(np.ones(volume.shape, np.uint8), np.zeros(3, int), volume)
+            )
+        if not (laid.grid.measured or spacing):
+            remarks.append("The files give no voxel size, so 1 mm is assumed (features.spacing sets it)")
+        with _about(role, files[role]):
+            regions[role] = cut_region(laid, spacing)
+    gradients = None
+    if scan.image and (frames := volumes["image"].frames) > 1:
+        bval, bvec = scan.bval or sidecar(scan.image, "bval"), scan.bvec or sidecar(scan.image, "bvec")
+        if not (bval and bvec):
+            raise InputError(
+                f"'{scan.image}' has {frames} volumes but no .bval and .bvec files of its name. "
+                "For diffusion, add them or name them in bval and bvec columns; otherwise give one 3D volume."
+            )
+        gradients = read_gradients(bval, bvec, frames)
+    return Regions(regions.pop("image", None), gradients, regions), next(iter(volumes.values())).patient
+
+
+def _checked(volume: Volume, several_frames: bool) -> Volume:
+    if volume.frames > 1 and not several_frames:
+        raise InputError(f"It has {volume.frames} values for each voxel, not one. Give the plain map.")
+    if (
+        not volume.placed
+        and (gaps := np.flatnonzero(np.diff(volume.numbers) > np.diff(volume.numbers).min(initial=1 << 30))).size
+    ):
+        raise InputError(f"A slice is missing after number {volume.numbers[gaps[0]]}. Export them all.")
+    return volume
+
+
+@contextmanager
+def _about(role: str, path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"The {role} '{path}': {error}") from None

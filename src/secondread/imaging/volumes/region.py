@@ -1,0 +1,104 @@
+"""The part of a volume that a mask marks, turned to one orientation whatever the file's."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
+
+from secondread.errors import InputError, counted
+from secondread.imaging.volumes.mask import Mask
+
+_SURROUNDINGS = 15.0  # millimetres kept around the mask, to draw it and to recognise copies
+_SMALLEST_PIECE = 0.1  # of the largest; anything less is a stray island
+_MOST_PIECES = 8
+
+
+@dataclass(frozen=True)
+class Region:
+    """The three axes run to the patient's right, front and head, as nearly as the grid allows."""
+
+    voxels: np.ndarray
+    """[x, y, z, frame]"""
+    labels: np.ndarray
+    spacing: np.ndarray
+
+    @property
+    def slice_axis(self) -> int:
+        """Across the plane of acquisition: the axis whose spacing stands out, else the thickest, else axial."""
+        for axis in (2, 1, 0):
+            first, second = np.delete(self.spacing, axis)
+            if abs(first - second) < 0.01 * first:
+                return axis
+        return int(self.spacing.argmax())
+
+    def only(self, labels: list[int] | None = None) -> Self:
+        """With these labels alone, or with all, and cut to their bounding box."""
+        kept = self.labels if labels is None else np.where(np.isin(self.labels, labels), self.labels, 0)
+        if not kept.any():
+            raise InputError(
+                f"The mask has no label {' or '.join(map(str, labels or []))}; it has "
+                f"{', '.join(map(str, self.present()))}. Correct --mask-labels or the mask."
+            )
+        box = bounding_box(kept != 0)
+        return replace(self, voxels=self.voxels[box], labels=kept[box])
+
+    def present(self) -> list[int]:
+        return np.unique(self.labels[self.labels != 0]).tolist()
+
+    def values(self) -> np.ndarray:
+        """[voxel, frame], inside the mask."""
+        values = self.voxels[self.labels != 0]
+        if not np.isfinite(values).all():
+            bad = counted(int((~np.isfinite(values)).any(axis=1).sum()), "voxel")
+            raise InputError(f"NaN or infinity in {bad} inside the mask. Repair them, or take them out of the mask.")
+        return values
+
+    def pieces(self) -> tuple[list[np.ndarray], bool]:
+        """The connected pieces worth a shape, largest first, and whether stray islands were left out."""
+        parts, count = ndimage.label(self.labels, np.ones((3, 3, 3)))
+        sizes = np.bincount(parts.ravel())[1:]
+        kept = [
+            k for k in np.argsort(-sizes, kind="stable")[:_MOST_PIECES] if sizes[k] >= _SMALLEST_PIECE * sizes.max()
+        ]
+        return [parts == k + 1 for k in kept], len(kept) < count
+
+    def on_the_left(self) -> np.ndarray:
+        """For each voxel inside the mask, whether it is of the patient's left side.
+
+        The sides are the two labels, else the two largest pieces, else the halves about the centroid.
+        """
+        inside, labels = self.labels != 0, self.present()
+        x = np.nonzero(inside)[0]
+        sides = [self.labels == label for label in labels] if len(labels) == 2 else self.pieces()[0][:2]
+        if len(sides) < 2:
+            return x < x.mean()
+        left, right = sorted((side[inside] for side in sides), key=lambda side: x[side].mean())
+        return left | (~right & (x < (x[left].mean() + x[right].mean()) / 2))
+
+
+def cut_region(mask: Mask, spacing: tuple[float, ...] | None) -> Region:
+    """`mask` lies on the image's grid. `spacing` stands in where the files give no voxel size."""
+    image = mask.grid
+    if not mask.labels.any():
+        raise InputError("The mask falls between the image's voxels, and marks none. Draw it on this image.")
+    axes = image.affine[:3, :3] if image.measured else np.diag(np.multiply(spacing or 1.0, [-1, -1, 1]))
+    sizes = np.linalg.norm(axes, axis=0)
+    margin = np.minimum(np.ceil(_SURROUNDINGS / sizes - 1e-3), 32).astype(int)
+    marked = bounding_box(mask.labels != 0)
+    start, stop = (mask.corner + [getattr(side, end) for side in marked] for end in ("start", "stop"))
+    low, high = np.maximum(start - margin, 0), np.minimum(stop + margin, image.shape)
+    voxels = image.crop(tuple(map(slice, low.tolist(), high.tolist())))
+    labels = np.pad(mask.labels[marked], np.column_stack([start - low, high - stop]))
+
+    order = linear_sum_assignment(-np.abs(axes / sizes))[1]
+    backwards = tuple(np.flatnonzero(axes[np.arange(3), order] < 0).tolist())
+    # Formats store the spacing with different precision, and must give one result.
+    rounded = np.array([float(f"{size:.5g}") for size in sizes[order]])
+    return Region(np.flip(voxels.transpose(*order, 3), backwards), np.flip(labels.transpose(order), backwards), rounded)
+
+
+def bounding_box(inside: np.ndarray) -> tuple[slice, ...]:
+    marked = (np.flatnonzero(inside.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in marked)

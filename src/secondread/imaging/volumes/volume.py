@@ -1,0 +1,64 @@
+"""A 3D or 4D image whose voxels are read a plane at a time, so that only a part need be kept."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from secondread.errors import InputError
+from secondread.imaging.files import decoding
+from secondread.imaging.image import MAX_PIXELS
+
+MAX_VOXELS = 2**31
+MAX_REGION_VOXELS = 2**27
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True)
+class Volume:
+    shape: tuple[int, ...]
+    affine: np.ndarray
+    """From indices to millimetres, towards the patient's right, front and head."""
+    source: Callable[[], Iterator[np.ndarray]]
+    """Yields the planes [:, :, k] of each frame in turn, in physical units."""
+    frames: int = 1
+    placed: bool = True
+    """False if the file gives no position, so that it can only be laid over another voxel for voxel."""
+    measured: bool = True
+    """False if it gives no voxel size either."""
+    numbers: tuple[int, ...] = ()
+    """Each plane's instance number or file number, if it has one."""
+    lossy: bool = False
+    patient: str = ""
+
+    def __post_init__(self) -> None:
+        if math.prod(self.shape) * self.frames > MAX_VOXELS or math.prod(self.shape[:2]) > MAX_PIXELS:
+            raise InputError(
+                f"The header claims {' x '.join(map(str, self.shape))} voxels, over the limit of {MAX_VOXELS:,}. "
+                "Export it again, cropped if that size is real."
+            )
+        if min(self.shape) < 1 or not np.isfinite(self.affine).all() or abs(np.linalg.det(self.affine)) < 1e-15:
+            raise InputError("The header's size or geometry is impossible. Export the file again.")
+
+    def planes(self) -> Iterator[np.ndarray]:
+        with decoding():
+            yield from self.source()
+
+    def crop(self, box: Box) -> np.ndarray:
+        """[i, j, k, frame]. The whole file is read, so that damage anywhere in it shows."""
+        size = [side.stop - side.start for side in box]
+        require_region_size(math.prod(size) * self.frames // (4 if self.frames > 1 else 1))
+        part = np.empty((*size, self.frames), np.float32 if self.frames > 1 else np.float64, order="F")
+        for number, plane in enumerate(self.planes()):
+            frame, k = divmod(number, self.shape[2])
+            if box[2].start <= k < box[2].stop:
+                part[:, :, k - box[2].start, frame] = plane[box[:2]]
+        return part
+
+
+def require_region_size(voxels: int) -> None:
+    if voxels > MAX_REGION_VOXELS:
+        raise InputError(f"The mask's bounding box is over the limit of {MAX_REGION_VOXELS:,} voxels. Resample it.")

@@ -1,0 +1,34 @@
+"""What a cohort holds, for the terminal and the results."""
+
+from typing import Any
+
+import numpy as np
+
+from secondread.evaluation.splits import patients_per_class
+from secondread.study.folds import Folds
+from secondread.study.intake import Dataset
+
+
+def describe_cohort(data: Dataset) -> dict[str, Any]:
+    cases = np.bincount(data.labels, minlength=len(data.classes))
+    patients = patients_per_class(data.labels, data.patients, len(data.classes))
+    return {
+        "cases": len(data.cases),
+        "patients": len(np.unique(data.patients)),
+        "features": len(data.feature_names),
+        "feature_set": data.features and data.features.set,
+        "modalities": data.modalities,
+        "phantom": data.phantom,
+        "classes": {
+            name: {"cases": int(cases[label]), "patients": int(patients[label])}
+            for label, name in enumerate(data.classes)
+        },
+    }
+
+
+def list_irregularities(data: Dataset, folds: Folds) -> dict[str, Any]:
+    return {
+        "notes": data.notes + folds.notes,
+        "duplicates": [[data.cases[i].name for i in pair] for pair in data.duplicates],
+        "skipped": [{"case": fault.case, "problem": fault.problem} for fault in data.skipped],
+    }
