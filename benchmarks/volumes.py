@@ -42,9 +42,7 @@ for name, job in jobs.items():
     )
     fa, md = (np.abs(maps[key] - theirs[f"{name}_{key}"]) for key in ("fa", "md"))
     print(f"Tensor fit, {name} {job[0].shape}: ours {ours:.0f} ms; DIPY {peer:.0f} ms; {peer / ours:.0f}x")
-    print(
-        f"  FA differs by at most {fa.max():.1e} (99.9%: {np.quantile(fa, 0.999):.1e}); MD by at most {md.max():.1e} mm2/s"
-    )
+    print(f"  Largest differences: FA {fa.max():.1e} (99.9%: {np.quantile(fa, 0.999):.1e}); MD {md.max():.1e} mm2/s")
 
 
 def markers(mask):

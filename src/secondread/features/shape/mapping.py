@@ -66,7 +66,8 @@ def _starts(mesh: Mesh, links: sparse.csr_array, areas: np.ndarray) -> Iterator[
 
 def _unfolded(points: np.ndarray, faces: np.ndarray, links: sparse.csr_array) -> np.ndarray | None:
     """Moves the vertices of folds, and ever more of those around them, to the middle of their neighbours."""
-    moving = np.zeros(len(points), bool)
+    moving, points = np.zeros(len(points), bool), points.copy()
+    starts, ends = links.indptr.astype(int), links.indices.astype(int)
     for attempt in range(60):
         marks = folded(points, faces)
         if not marks.any():
@@ -77,8 +78,7 @@ def _unfolded(points: np.ndarray, faces: np.ndarray, links: sparse.csr_array) ->
         if marks.mean() > 0.3:
             return None
         moving = marks | (links @ marks > 0) | (moving & (attempt > 10))
-        for _ in range(1 + attempt // 2):
-            points = np.where(moving[:, None], _unit(links @ points + 2 * points), points)
+        _centre(points, np.tile(np.flatnonzero(moving), 1 + attempt // 2), starts, ends)
     return None
 
 
@@ -100,6 +100,16 @@ def _relaxed(points: np.ndarray, faces: np.ndarray, links: sparse.csr_array, are
 
 def _unit(points: np.ndarray) -> np.ndarray:
     return points / np.sqrt(np.einsum("ij,ij->i", points, points) + 1e-300)[:, None]
+
+
+@kernel
+def _centre(points: np.ndarray, vertices: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+    for i in vertices:
+        x = y = z = 0.0
+        for j in ends[starts[i] : starts[i + 1]]:
+            x, y, z = x + points[j, 0], y + points[j, 1], z + points[j, 2]
+        length = np.sqrt(x * x + y * y + z * z + 1e-300)
+        points[i, 0], points[i, 1], points[i, 2] = x / length, y / length, z / length
 
 
 @kernel
