@@ -9,6 +9,13 @@ from timing import DATA, SECONDREAD, measure
 from secondread.cohort.phantoms import write_phantoms
 
 cohen, film = DATA / "cxr-cohen/index.csv", DATA / "cxr-ozturk/originals/No_findings/00001854_003.png"
+
+
+def volume(number):
+    folder = DATA / f"sts-sarcoma-mri/nifti/STS_{number}"
+    return folder / "MR_T1_image.nii.gz", "--mask", folder / "MR_T1_mask.nii.gz"
+
+
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
     model, out = folder / "ct/model.secondread", ["--quiet", "--out", folder / "out.csv"]
@@ -29,6 +36,8 @@ with tempfile.TemporaryDirectory() as name:
             "--out",
             folder / "table",
         ],
+        "extract, 1 volume, first use": ["extract", *volume("001"), *out],
+        "extract, 1 volume": ["extract", *volume("002"), *out],
         "predict, 1 film": ["predict", model, film, *out],
         "predict, 407 films": ["predict", model, cohen, *out],
     }

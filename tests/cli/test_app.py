@@ -63,7 +63,7 @@ def test_check_warns_of_missing_patient_ids(command, phantoms):
         ("run t.csv --out out --budget huge", "no budget 'huge'"),
         ("run t.csv --out out --jobs 0", "--jobs"),
         ("run t.csv --out out --exclude absent", "'absent'"),
-        ("extract t.csv --features absent --out out.csv", "no 'absent'; choose from"),
+        ("extract a.png --features absent --out out.csv", "no 'absent'; choose from"),
         ("extract absent.png --out out.csv", "absent.png: There is no such file"),
         ("predict t.csv t.csv --out out.csv", "damaged"),
     ],

@@ -51,3 +51,30 @@ def test_patients_from_a_pattern(tmp_path):
     cohort = build(tmp_path, "ill/v1/007_a.png", "ill/v2/007_b.png", "ill/v3/odd.png", patient_pattern=r"^(\d+)_")
     assert ([case.patient for case in cohort.cases], cohort.faults[0].case) == (["007", "007"], "ill/v3/odd.png")
     assert [case.patient for case in build(tmp_path, patient_pattern="([^/]+)/[^/]+$").cases] == ["v1", "v2", "v3"]
+
+
+def volumes(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / f"{name}.nii.gz").touch()
+    return {
+        case.name: [
+            (scan.modality, *(path and path.name.split(".")[0] for path in (scan.image, scan.mask)))
+            for scan in case.scans
+        ]
+        for case in read_cohort(root, CohortOptions()).cases
+    }
+
+
+def test_a_folder_stays_one_case_when_its_names_carry_its_id_or_one_is_missing(tmp_path):
+    names = [f"ill/{p}/{p}_{name}" for p in ("p1", "p2", "p3") for name in ("seg", "flair", "t1")]
+    found = volumes(tmp_path, *names[:-1])
+    assert found["ill/p1"] == [("flair", "p1_flair", "p1_seg"), ("t1", "p1_t1", "p1_seg")]
+    assert (len(found), found["ill/p3"][1]) == (3, ("t1", "t1", "p3_seg"))
+
+
+@pytest.mark.parametrize("mask", ["{}/{}_mask", "{}/masks/{}"])
+def test_volumes_side_by_side_are_cases(tmp_path, mask):
+    pairs = [(label, name) for label in ("ill", "well") for name in ("a", "b")]
+    found = volumes(tmp_path, *(form.format(*pair) for pair in pairs for form in ("{}/{}", mask)))
+    assert (len(found), found["well/b.nii.gz"][0][2][0]) == (4, "b")

@@ -166,3 +166,10 @@ def test_average_as_a_value_is_no_summary_row(read):
 
 def test_a_repeated_id_is_a_patient(read):
     assert [case.patient for case in read("ID,label,a\nA,x,1\nA,x,3\nB,y,2\n").cases] == ["A", "A", "B"]
+
+
+def test_a_mask_is_the_chosen_one_else_the_modalitys_own(read):
+    sheet = "label,image_t1,mask,mask_t1,reader2\nx,films/a.png,plain.nii,own.nii,second.nii\n"
+    for options, mask in [({}, "own"), ({"image": "image_t1"}, "own"), ({"mask": "reader2"}, "second")]:
+        assert read(sheet, **options).cases[0].scans[0].mask.stem == mask
+    assert "reader2" in read(sheet).notes[0]

@@ -15,7 +15,7 @@ def decoded(monkeypatch, tmp_path):
     """Counts decodings, with an empty cache."""
     monkeypatch.setenv("SECONDREAD_CACHE", str(tmp_path / "cache"))
     calls, decode = [], ImageFile.decode
-    monkeypatch.setattr(ImageFile, "decode", lambda file: calls.append(1) or decode(file))
+    monkeypatch.setattr(ImageFile, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
     return calls
 
 

@@ -172,6 +172,7 @@ def sided(tmp_path):
     [
         ("image_flair,mask_flair,image_dti,mask_dti\nflair.nii,two.nii,dwi.nii.gz,two.nii", 406),
         ("DTI image,Mask,FLAIR image,bval,bvec,image_width\ndwi.nii.gz,one.nii,flair.nii,dwi.bval,dwi.bvec,14", 406),
+        ("flair,dti,mask\nflair.nii,dwi.nii.gz,two.nii", 406),
         ("image,mask,fa,md\nflair.nii,one.nii,fa.nii,md.nii", 205),
     ],
 )
@@ -181,6 +182,16 @@ def test_fa_and_md_of_each_side(sided, sheet, count):
     sides = [found[f"dti_diffusion_{side}_{name}"] for side in ("left", "right") for name in ("fa", "md")]
     assert (len(found), sides) == (count, pytest.approx([0, 1e-3, 0.799022, 2.3e-3 / 3], abs=1e-6))
     assert count == 205 or found["dti_firstorder_mean"] == pytest.approx(900)
+
+
+def test_a_wasted_side_is_still_a_side_and_exchanged_maps_are_refused(sided):
+    labels = np.zeros((14, 6, 4), np.uint8)
+    labels[:6], labels[10:12, 2:4, 1] = 1, 1
+    nifti(sided / "uneven.nii", labels, np.diag([-2, 2, 2, 1]))
+    assert markers(sided / "dwi.nii.gz", sided / "uneven.nii")["diffusion_left_fa"] == pytest.approx(0, abs=1e-5)
+    (sided / "sheet.csv").write_text("mask,fa,md\ntwo.nii,md.nii,fa.nii")
+    with pytest.raises(secondread.InputError, match="exchanged"):
+        secondread.extract(sided / "sheet.csv", "diffusion")
 
 
 def test_labels_are_merged_picked_or_kept_apart(sided):

@@ -110,7 +110,7 @@ def multi_frame(path):
 
 def pictures(folder, voxels, name=lambda k: f"{k + 1}.png", kept=range(7)):
     for k in kept:
-        picture(folder / name(k), np.ascontiguousarray(voxels[:, :, k].T))
+        picture(folder / name(k), np.ascontiguousarray(voxels[:, :, k].swapaxes(0, 1)))
     return folder
 
 
@@ -172,6 +172,8 @@ MASKS = {
     "nrrd": lambda f: itk(f / "m.seg.nrrd", MASK),
     "dicom": lambda f: series(f / "m", voxels=MASK),
     "pictures": lambda f: pictures(f / "m", MASK * 255),
+    "blurred 255": lambda f: nifti(f / "m.nii", np.where(MASK, 255, VOXELS % 100).astype(np.uint8), AFFINE),
+    "transparent pictures": lambda f: pictures(f / "m", np.stack([0 * MASK, 255 * MASK], -1)),
     "pictures from 0": lambda f: pictures(f / "m", MASK * 255, lambda k: f"mask_{k:03}.bmp"),
     "jpeg pictures": lambda f: pictures(f / "m", MASK * 255, lambda k: f"{k + 1}.jpg"),
     "only the marked pictures": lambda f: pictures(f / "m", MASK * 255, kept=range(1, 5)),
@@ -186,6 +188,18 @@ def test_every_form_of_mask_gives_the_same_region(form, tmp_path):
 def test_a_picture_lies_on_the_instance_of_its_number(tmp_path):
     image = series(tmp_path / "s", number=lambda k: 7 - k)
     assert_is_the_reference(region(image, pictures(tmp_path / "m", MASK, lambda k: f"{7 - k}.png")))
+
+
+def test_a_gap_among_the_marked_pictures_is_refused(tmp_path):
+    with pytest.raises(InputError, match="picture is missing"):
+        region(series(tmp_path / "s"), pictures(tmp_path / "m", MASK, kept=[1, 2, 4]))
+
+
+def test_cubic_voxels_follow_the_plane_that_dicom_states(tmp_path):
+    for k in range(7):
+        place = {"ImagePositionPatient": [k, 0, 0], "ImageOrientationPatient": [0, 1, 0, 0, 0, -1]}
+        dicom(tmp_path / f"{k}.dcm", VOXELS[:, :, k], PixelSpacing=[1, 1], **place)
+    assert region(tmp_path, None).slice_axis == 0
 
 
 def cut(path):
@@ -247,6 +261,7 @@ def test_a_bad_image_is_refused_with_its_cause(tmp_path, mask, cause, build):
         ("% outside", MASK, AFFINE @ nibabel.affines.from_matvec(np.eye(3), [0, 0, 4])),
         ("without the image's geometry", MASK, np.eye(4)),
         ("looks like an image", VOXELS, AFFINE),
+        ("no background", MASK.astype(np.int16) * 2 - 1, AFFINE),
         ("2 layers", np.stack([MASK] * 2, -1), AFFINE),
     ],
 )

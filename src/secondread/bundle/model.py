@@ -97,15 +97,15 @@ class Model:
         return predictions
 
     def _with_known_scans(self, case: Case) -> Case:
-        """A model of one modality takes a single scan under any name."""
+        """A model of one modality takes a single scan, unless the two have different names."""
         if not self.modalities:
             return case
-        if len(case.scans) == len(self.modalities) == 1:
+        if len(case.scans) == len(self.modalities) == 1 and not (case.scans[0].modality and self.modalities[0]):
             return replace(case, scans=(replace(case.scans[0], modality=self.modalities[0]),))
         scans = {scan.modality: scan for scan in case.scans}
         if not scans.keys() >= set(self.modalities):
             columns = [f"{role}_{name}".rstrip("_") for name in self.modalities for role in ("image", "mask")]
-            raise InputError(f"The model needs several scans of each case. Give a sheet with {listed(columns, 20)}.")
+            raise InputError(f"The model needs other scans. Give a sheet with {listed(columns, 20)}.")
         return replace(case, scans=tuple(scans[name] for name in self.modalities))
 
 

@@ -78,7 +78,7 @@ def check(
 def extract(
     inputs: o.Inputs,
     out: o.CsvOut,
-    features: Annotated[str, Option(metavar="SET", help="acos, anosmia or diffusion.")] = "acos",
+    features: Annotated[str | None, Option(metavar="SET", help="acos, anosmia or diffusion.")] = None,
     mask: o.MaskFile = None,
     bins: Annotated[int | None, Option(metavar="N", help="Grey levels within a mask; 32 by default.")] = None,
     bin_width: Annotated[

@@ -6,21 +6,20 @@ from pathlib import Path
 
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort
 from secondread.cohort.columns import key
+from secondread.cohort.pairing import pair_volumes
 from secondread.errors import Fault, InputError, counted, listed
 from secondread.imaging.files import is_image
 from secondread.imaging.scan import Scan
-from secondread.imaging.volumes.files import is_volume_file, stem
+from secondread.imaging.volumes.files import is_volume_file
 
 _MASK_FOLDERS = {"mask", "masks", "lungmask", "lungmasks", "segmentation", "segmentations"}
-_MASK_WORDS = {"mask", "seg", "segmentation", "label", "roi"}
 _MASK_ENDING = re.compile(r"(.*\w.*?)[ _.-]+(mask|seg|segmentation|roi)([ _.-]*\d+)?", re.I)
-_IMAGE_WORDS = {"image", "img"}
 
 
 def cohort_from_folder(root: Path, labelled: bool) -> Cohort:
     pictures, volumes, passed_over = _walk(root)
     if volumes:
-        found, strays = _pair_volumes(root, volumes, shallowest=labelled)
+        found, strays = pair_volumes(root, volumes, shallowest=labelled)
         passed_over += pictures + strays
     else:
         stems = {path.with_suffix("") for path in pictures}
@@ -63,33 +62,6 @@ def cohort_from_folder(root: Path, labelled: bool) -> Cohort:
 def text_of(path: Path) -> str:
     """A path as text that can be written, whatever bytes it has."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
-
-
-def _pair_volumes(root: Path, volumes: list[Path], shallowest: int) -> tuple[dict[Path, tuple[Scan, ...]], list[Path]]:
-    """A mask's name is its image's with a word such as "mask" added. Also gives the masks left over.
-
-    Where all folders hold the same names, each folder is one case and the names are its modalities.
-    """
-    images, masks = dict[Path, dict[str, Path]](), dict[Path, dict[str, Path]]()
-    for path in volumes:
-        words = re.split(r"[\W_]+", stem(path).casefold())
-        name = "_".join(word for word in words if word not in _MASK_WORDS | _IMAGE_WORDS)
-        kind = (masks if _MASK_WORDS.intersection(words) else images).setdefault(path.parent, {})
-        if kind.setdefault(name, path) != path:
-            raise InputError(f"'{path}' and '{kind[name]}' seem to be one volume twice. Remove one, or give a sheet.")
-    folders_are_cases = len({tuple(names) for names in images.values()}) == 1 and all(
-        len(folder.parts) > shallowest for folder in images
-    )
-    cases: dict[Path, tuple[Scan, ...]] = {}
-    used = set()
-    for folder, named in images.items():
-        for name, path in named.items():
-            mask = masks.get(folder, {}).get(name) or masks.get(folder, {}).get("")
-            used.add(mask)
-            scan = Scan(name if folders_are_cases and len(named) > 1 else "", root / path, mask and root / mask)
-            case = folder if folders_are_cases else path
-            cases[case] = (*cases.get(case, ()), scan)
-    return cases, [path for named in masks.values() for path in named.values() if path not in used]
 
 
 def _walk(root: Path) -> tuple[list[Path], list[Path], list[Path]]:

@@ -67,7 +67,8 @@ def read_inputs(
         paths = paths_of(sources)
         if features or not paths or any(_is_sheet(path) for path in paths):
             raise InputError("--mask goes with a volume. For a sheet, give each case's mask in a mask column.")
-        return Cohort([Case(text_of(path), (Scan(image=path, mask=Path(mask)),)) for path in paths])
+        cases = [Case(text_of(path), (Scan(image=path, mask=Path(mask)),)) for path in paths]
+        return Cohort(cases, notes=["One mask is laid on all the volumes."] * (len(paths) > 1))
     cohorts = [read_cohort(source, options, "predict", features) for source in as_list(sources)]
     if not cohorts:
         raise InputError("There is no input. Give an image, a folder or a sheet.")

@@ -29,12 +29,14 @@ def cohort_from_sheet(
         raise InputError(f"--exclude names {listed(absent)}, which the sheet lacks. It has {listed(header, 20)}.")
     unused = set(range(len(header))) - {*roles.values(), *(i for name in options.exclude for i in find(header, name))}
     sample = [cells for _, cells in islice(sheet.rows(), 20)]
-    scans = {} if features else scan_columns(header, roles, unused, sample, files, bool(options.image))
+    scans, ignored = ({}, []) if features else scan_columns(header, roles, unused, sample, files, options)
     needed = [place for places in scans.values() for role, place in places.items() if role not in ("bval", "bvec")]
     naming = next((places.get("image", places.get("fa")) for places in scans.values()), None)
     columns = None if scans else FeatureColumns(header, roles, options, features)
 
     cohort, problems, lines = Cohort(), dict[int, str](), list[int]()
+    if ignored:
+        cohort.notes.append(f"The volumes in {listed(ignored)} are not used. Head a column image_<modality> to use it.")
     for line, cells in sheet.rows():
         if len(cohort.cases) == MAX_CASES:
             raise InputError(f"The sheet has more than the limit of {MAX_CASES:,} rows. Divide it.")

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+from secondread.cohort.case import CohortOptions
 from secondread.errors import InputError
 from secondread.imaging.files import SUFFIXES
 from secondread.imaging.volumes.files import is_volume_file
@@ -51,35 +52,66 @@ class Files:
 
 
 def scan_columns(
-    header: list[str], roles: dict[str, int], unused: set[int], sample: list[list[str]], files: Files, one_image: bool
-) -> ScanColumns:
-    """Empty for a feature table. `sample` is the first rows; `one_image` keeps only the image in `roles`."""
+    header: list[str],
+    roles: dict[str, int],
+    unused: set[int],
+    sample: list[list[str]],
+    files: Files,
+    options: CohortOptions,
+) -> tuple[ScanColumns, list[str]]:
+    """Empty for a feature table. `sample` is the first rows. Also gives the headings of volumes left unused."""
     if "image" not in roles and any(heading.startswith("diagnostics_") for heading in header):
-        return {}
+        return {}, []
+    volumes = [i for i in sorted(unused) if any(is_volume_file(Path(row[i].strip())) for row in sample)]
     found: ScanColumns = {"": {role: roles[role] for role in ("image", "mask") if role in roles}}
     for place in sorted(unused):
         role, modality = _meaning(header[place])
-        if role and (role in ("bval", "bvec") or any(files.is_named_by(row[place].strip()) for row in sample)):
+        if role in ("bval", "bvec") or (role and any(files.is_named_by(row[place].strip()) for row in sample)):
             found.setdefault(modality, {}).setdefault(role, place)
-    if one_image:
-        own = found.get(_meaning(header[roles["image"]])[1], {})
-        found = {"": {role: place for role, place in (own | found[""]).items() if role not in ("fa", "md")}}
+    # A column of volumes may be headed by its modality alone.
+    unnamed = not any("image" in columns for columns in found.values())
+    for place in volumes:
+        role, modality = _meaning(header[place])
+        if not role and (unnamed or modality in found or modality in _DIFFUSION):
+            found.setdefault(modality, {}).setdefault("image", place)
+    if options.image:
+        chosen = found[""] | found.get(_meaning(header[roles["image"]])[1], {}) | {"image": roles["image"]}
+        found = {"": {role: place for role, place in chosen.items() if role not in ("fa", "md")}}
+    scans = _completed(found, roles["mask"] if options.mask else None)
+    used = {place for columns in scans.values() for place in columns.values()}
+    return scans, [header[place] for place in volumes if place not in used and scans and not options.image]
+
+
+def _completed(found: ScanColumns, chosen_mask: int | None) -> ScanColumns:
+    """A modality's mask is the one chosen by option, else its own, else a plain or only one."""
     shared = {role: place for role, place in found[""].items() if role in ("mask", "bval", "bvec")}
     if maps := {role: found[""].pop(role) for role in list(found[""]) if role in ("fa", "md")}:
-        spare = [name for name, files in found.items() if name and files.keys() == {"mask"}]
+        spare = [name for name, columns in found.items() if name and columns.keys() == {"mask"}]
         found.setdefault(next((name for name in (*_DIFFUSION, *spare) if name in found), "dti"), {}).update(maps)
     masks = [columns["mask"] for columns in found.values() if "mask" in columns]
     if len(masks) == 1:
         shared["mask"] = masks[0]
-    scans = {name: shared | found[name] for name in sorted(found) if found[name].keys() & {"image", "fa", "md"}}
+    chosen = {} if chosen_mask is None else {"mask": chosen_mask}
+    scans = {
+        name: shared | found[name] | chosen for name in sorted(found) if found[name].keys() & {"image", "fa", "md"}
+    }
     if any(("fa" in columns) != ("md" in columns) for columns in scans.values()):
         raise InputError("Ready diffusion maps need both an fa and an md column. Add the other, or --exclude this one.")
+    if scans and masks and not any("mask" in columns for columns in scans.values()):
+        raise InputError(
+            "It has several mask columns, and none is named for an image. Head the one to use `mask`; "
+            "for two sides, save them as two labels of one mask."
+        )
     return scans
 
 
 def _meaning(heading: str) -> tuple[str, str]:
     """`image_flair` and `FLAIR image path` both mean the image of the modality flair."""
-    words = [word for word in re.split(r"[\W_]+", heading.casefold()) if word and word not in _FILLERS]
+    words = [
+        word
+        for word in re.split(r"[\W_]+|(?<=^image)(?=\d)|(?<=^mask)(?=\d)", heading.casefold())
+        if word and word not in _FILLERS
+    ]
     if words in (["image", "mask"], ["mask", "image"]):
         return "mask", ""
     if words in (["image", "fa"], ["image", "md"]):
@@ -87,7 +119,7 @@ def _meaning(heading: str) -> tuple[str, str]:
     for end in (0, -1) if words else ():
         if words[end] in _WORDS:
             return _WORDS[words.pop(end)], "_".join(words)
-    return "", ""
+    return "", "_".join(words)
 
 
 def _folded(name: str) -> str:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from secondread.errors import InputError
 from secondread.features.glcm_volume import glcm_markers
 from secondread.features.glrlm import glrlm_markers
 from secondread.features.intensity import intensity_markers
@@ -28,7 +29,7 @@ Maps = dict[str, tuple[Region, np.ndarray]]
 
 def anosmia(regions: Regions, settings: "Features", remarks: list[str]) -> dict[str, float]:
     """201 markers of the image, and FA and MD if the scan has them."""
-    maps, markers = _diffusion_maps(regions), {}
+    maps, markers = _diffusion_maps(regions, remarks), {}
     textured = regions.image and (regions.image, regions.image.values()[:, 0])
     if maps and settings.diffusion_texture != "unweighted":
         textured = maps[settings.diffusion_texture]
@@ -42,7 +43,7 @@ def anosmia(regions: Regions, settings: "Features", remarks: list[str]) -> dict[
         return markers | {f"diffusion_{name}": maps[name][1].mean() for name in ("fa", "md")}
     for name in ("fa", "md") if maps else ():
         region, values = maps[name]
-        left = region.on_the_left()
+        left = region.on_the_left(remarks)
         for side, members in (("left", left), ("right", ~left)):
             markers[f"diffusion_{side}_{name}"] = (values[members] if members.any() else values).mean()
     return markers
@@ -50,12 +51,17 @@ def anosmia(regions: Regions, settings: "Features", remarks: list[str]) -> dict[
 
 def diffusion(regions: Regions, settings: "Features", remarks: list[str]) -> dict[str, float]:
     """The mean of each diffusion measure. A scan that is not diffusion has none."""
-    return {f"diffusion_{name}": values.mean() for name, (_, values) in _diffusion_maps(regions).items()}
+    return {f"diffusion_{name}": values.mean() for name, (_, values) in _diffusion_maps(regions, remarks).items()}
 
 
-def _diffusion_maps(regions: Regions) -> Maps:
+def _diffusion_maps(regions: Regions, remarks: list[str]) -> Maps:
     if regions.maps:
-        return {name: (region, region.values()[:, 0]) for name, region in regions.maps.items()}
+        maps = {name: (region, region.values()[:, 0]) for name, region in regions.maps.items()}
+        fa, md = (maps[name][1].mean() for name in ("fa", "md"))
+        if fa > 1.23 or 0 < fa < 0.01 < md:  # without clipping, FA can reach the root of 3/2
+            raise InputError(f"Its mean FA is {fa:.3g} and its MD {md:.3g}. Are the maps exchanged, or is FA scaled?")
+        remarks += ["The MD map is not in mm2/s, and is taken as it is"] * bool(md > 0.02)
+        return maps
     if regions.image and regions.gradients:
         fitted = tensor_maps(regions.image.values(), regions.gradients)
         return {name: (regions.image, values) for name, values in fitted.items()}

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
@@ -24,11 +23,8 @@ class PictureSet:
 @dataclass(frozen=True)
 class VolumeSet:
     function: str
-    """In `markers.py`, which is imported only for volumes: from a scan's regions to named values."""
+    """Its name in `markers.py`, which is slow to import: from a scan's regions to named values."""
     needs_mask: bool
-
-    def compute(self, *arguments: Any) -> dict[str, float]:
-        return getattr(import_module("secondread.features.markers"), self.function)(*arguments)
 
 
 def _acos(grey: np.ndarray) -> np.ndarray:

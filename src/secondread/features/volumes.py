@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 
 from secondread.errors import InputError, counted
+from secondread.features import markers
 from secondread.features.plan import Description, Fetch, Plan
 from secondread.features.sets import VOLUME_SETS, Features
 from secondread.features.shape.harmonics import DEGREE, expand
@@ -15,18 +16,24 @@ from secondread.imaging.volumes.overlay import overlay, sketch_region
 from secondread.imaging.volumes.reading import Regions, read_regions
 
 FEWEST_VOXELS = 2
+_MOST_TO_MERGE = 32
 
 
 def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Description:
     settings, described, values, recognisable = plan.features, Description(), [], []
     for scan in scans:
         if VOLUME_SETS[settings.set].needs_mask and not scan.mask:
-            raise InputError(f"'{settings.set}' needs a mask. Give one with --mask, or in a sheet's mask column.")
+            raise InputError(
+                f"'{settings.set}' needs a mask. Give it in a sheet's mask column, or beside one volume with --mask."
+            )
         regions, patient = read_regions(scan, settings.spacing or None, described.remarks)
         first = regions.all()[0]
         described.patient = described.patient or patient
         recognisable.append((bool(regions.gradients or regions.maps), first))
-        if not settings.mask_labels and len(first.present()) > 1:
+        present = first.present()
+        if not settings.mask_labels and len(present) > _MOST_TO_MERGE:
+            raise InputError(f"The mask has {len(present)} values. Pick labels with --mask-labels, or is it an image?")
+        if not settings.mask_labels and len(present) > 1:
             described.remarks.append(
                 "The mask has several labels, merged for texture (--mask-labels picks or parts them)"
             )
@@ -34,6 +41,7 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
             described.overlays[scan.modality] = overlay(first)
         for name, labels in settings.regions().items():
             chosen = regions.only(labels)
+            described.remarks += [f"The mask has no label {one}" for one in labels or () if one not in present]
             key = (settings, _digest(chosen))
             if not plan.checking:
                 found, about = fetch(key, partial(_compute, chosen, settings))
@@ -66,7 +74,7 @@ def _digest(regions: Regions) -> str:
         values = region.values()
         if len(values) < FEWEST_VOXELS:
             raise InputError(f"The mask marks only {counted(len(values), 'voxel')}: too small. Draw the whole region.")
-        digest.update(repr((region.labels.shape, region.spacing.tolist())).encode())
+        digest.update(repr((region.labels.shape, region.spacing.tolist(), region.slice_axis)).encode())
         for array in (region.labels, values, *(regions.gradients or ())):
             digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
@@ -74,8 +82,8 @@ def _digest(regions: Regions) -> str:
 
 def _compute(regions: Regions, settings: Features) -> list[np.ndarray]:
     remarks: list[str] = []
-    markers = VOLUME_SETS[settings.set].compute(regions, settings, remarks)
-    values = np.array(list(markers.values()), np.float64)
+    found = getattr(markers, VOLUME_SETS[settings.set].function)(regions, settings, remarks)
+    values = np.array(list(found.values()), np.float64)
     if not np.isfinite(values).all():
         raise InputError("The values inside the mask are too extreme to describe. Rescale the image.")
-    return [values, np.frombuffer(orjson.dumps([list(markers), remarks]), np.uint8)]
+    return [values, np.frombuffer(orjson.dumps([list(found), remarks]), np.uint8)]

@@ -45,17 +45,17 @@ class ImageFile:
         with decoding():
             return patient_id(self._content)
 
-    def decode(self) -> Image:
+    def decode(self, as_mask: bool = False) -> Image:
         with decoding():
             if not is_dicom(self._content):
-                return decode_picture(self._content)
+                return decode_picture(self._content, as_mask)
             from secondread.imaging.dicom import decode_dicom  # slow to import, and often not needed
 
             return decode_dicom(self._content)
 
 
-def read_image(path: str | Path) -> Image:
-    return ImageFile(Path(path)).decode()
+def read_image(path: str | Path, as_mask: bool = False) -> Image:
+    return ImageFile(Path(path)).decode(as_mask)
 
 
 def is_image(path: Path) -> bool:

@@ -13,7 +13,8 @@ from secondread.imaging.image import MAX_PIXELS, Image, require_size
 _NEW_SUBFILE_TYPE = 254
 
 
-def decode_picture(content: bytes) -> Image:
+def decode_picture(content: bytes, as_mask: bool = False) -> Image:
+    """In a mask, a palette's indices are the labels, and what is transparent is outside."""
     try:
         picture = PIL.Image.open(BytesIO(content), formats=["PNG", "JPEG", "TIFF", "BMP"])
     except PIL.Image.DecompressionBombError:
@@ -42,6 +43,10 @@ def decode_picture(content: bytes) -> Image:
         return Image(np.asarray(picture).astype(np.uint16), (0, 2**bits - 1), white_is_zero)
     if picture.mode in ("I", "F"):
         return Image(np.asarray(picture), None, white_is_zero)
+    if as_mask and picture.mode == "P":
+        return Image(np.asarray(picture))
+    if as_mask and picture.mode in ("LA", "RGBA") and (alpha := np.asarray(picture.getchannel("A"))).min() < 255:
+        return Image(np.maximum(np.asarray(picture.convert("L")), 1) * (alpha > alpha.max() / 2))
     if picture.mode == "LAB":
         return Image(np.asarray(picture.getchannel("L")), (0, 255))
     picture.info.pop("transparency", None)

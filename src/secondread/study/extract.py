@@ -14,14 +14,14 @@ from secondread.features.plan import Plan
 from secondread.features.sets import VOLUME_SETS
 from secondread.output import csv_destination, write_csv
 from secondread.parallel import worker_count
-from secondread.recipes.loading import load_recipe
+from secondread.recipes.loading import FOR_VOLUMES, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.terminal import Terminal
 
 
 def extract(
     inputs: Source | Sequence[Source],
-    features: str = "acos",
+    features: str | None = None,
     out: str | os.PathLike[str] | None = None,
     *,
     mask: str | os.PathLike[str] | None = None,
@@ -41,12 +41,17 @@ def extract(
     """
     if bins is not None and bin_width is not None:
         raise InputError("Give --bins or --bin-width, not both.")
+    cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask)
+    if not (features or recipe) and cohort.holds_volumes():
+        features = load_recipe(FOR_VOLUMES).features.set
     asked = {"set": features, "mask_labels": mask_labels, "bins": bins, "bin_width": 0 if bins else bin_width}
     chosen = load_recipe(recipe or Recipe(name="extract"), features=asked)
     if chosen.features.set not in VOLUME_SETS and (mask or mask_labels or bins or bin_width):
-        raise InputError(f"'{features}' describes a whole 2D image at fixed grey levels, and takes no mask or bins.")
+        raise InputError(
+            f"'{chosen.features.set}' describes a whole 2D image at fixed grey levels, and takes no mask or bins."
+        )
     destination = None if out is None else csv_destination(out, paths_of(inputs))
-    terminal, cohort = Terminal(quiet), read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask)
+    terminal = Terminal(quiet)
     found = extract_cohort(cohort, Plan(chosen.features, chosen.image), Cache(), worker_count(jobs), terminal)
     cohort.settle_faults(skip_bad)
     terminal.notes(cohort.notes, cohort.faults)

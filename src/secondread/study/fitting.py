@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
-from itertools import islice
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from secondread.evaluation.splits import Split, inner_folds
-from secondread.models.cascade import Outcomes, Panel, Rule, outcome_of, plan
+from secondread.models.cascade import Panel, Rule, outcome_of, plan
 from secondread.models.choosing import choose_rule
 from secondread.models.steady import steady
 from secondread.models.tuning import Progress
@@ -44,14 +44,17 @@ class Fit(NamedTuple):
 
 
 class _Job(NamedTuple):
+    """One panel of one phase of one fold."""
+
+    place: tuple[int, int]
+    phase: int
+    split: Split
     task: Task
-    test: np.ndarray
+    rows: int
     saved: bool
-    size: float
 
 
 class _Done(NamedTuple):
-    inner_cases: np.ndarray
     inner_ballots: Ballots
     ballots: Ballots
     choices: dict[str, Any]
@@ -60,55 +63,47 @@ class _Done(NamedTuple):
 
 
 def fit_study(data: Dataset, folds: Folds, recipe: Recipe, jobs: int, terminal: Terminal) -> list[Fit]:
-    decision, numbers = recipe.decision, Numbers(data.table, data.labels)
+    work, small = list(_jobs(data, folds, recipe)), data.table.size < _SMALL_TABLE
+    most = max(job.rows for job in work)
+    memory = 12 * most * data.table.shape[2] + 40 * min(most, recipe.decision.max_basis) ** 2
+    at_once = max(1, min(jobs, len(work), _WORKING_MEMORY // memory))
+    in_processes = small and at_once > 1 and (len(work) >= _WORTH_PROCESSES or recipe.decision.vote == "pairs")
+    fits = []
+    with steady(), terminal.progress("Fitting", sum(map(_effort, work))) as advance:
+        run = partial(
+            _run, Numbers(data.table, data.labels), recipe, jobs // at_once, None if in_processes else advance
+        )
+        finished = zip(work, each(run, work, at_once, in_processes), strict=True)
+        for _, of_fold in groupby(finished, lambda pair: pair[0].place):
+            by_phase: dict[int, list[_Done]] = {}
+            for job, done in of_fold:
+                by_phase.setdefault(job.phase, []).append(done)
+                advance(_effort(job) if in_processes else 0)
+            fits.append(_gather(data, job, list(by_phase.values()), recipe))
+    return fits
+
+
+def _jobs(data: Dataset, folds: Folds, recipe: Recipe) -> Iterator[_Job]:
+    decision, validation = recipe.decision, recipe.validation
     splits = {(r, f): split for r, repeat in enumerate(folds.repeats, 1) for f, split in enumerate(repeat, 1)}
     if not folds.given:
         splits = {(0, 0): Split(np.arange(len(data.cases)), np.arange(0))} | splits
-    phases = plan(len(data.classes), decision.cascade)
     panels = [[name] for name in decision.voters] if decision.vote == "pairs" else [list(decision.voters)]
+    for place, split in splits.items():
+        labels, seed = data.labels[split.train], [validation.seed, *place]
+        inner = inner_folds(
+            labels, data.patients[split.train], validation.inner_folds, np.random.default_rng([*seed, 1])
+        )
+        for phase, outcomes in enumerate(plan(len(data.classes), decision.cascade)):
+            rows = len(data.table) * int((outcome_of(labels, outcomes) >= 0).sum())
+            for number, voters in enumerate(panels):
+                task = Task(outcomes, voters, split.train, inner, [*seed, phase, number, 1])
+                yield _Job(place, phase, split, task, rows, saved=folds.given or place == (0, 0))
 
-    def rows(split: Split, outcomes: Outcomes) -> int:
-        return len(data.table) * int((outcome_of(data.labels[split.train], outcomes) >= 0).sum())
 
-    def work() -> Iterator[_Job]:
-        for place, split in splits.items():
-            seed = [recipe.validation.seed, *place]
-            inner = inner_folds(
-                data.labels[split.train],
-                data.patients[split.train],
-                recipe.validation.inner_folds,
-                np.random.default_rng([*seed, 1]),
-            )
-            for phase, outcomes in enumerate(phases):
-                for number, voters in enumerate(panels):
-                    task = Task(outcomes, voters, split.train, inner, [*seed, phase, number, 1])
-                    yield _Job(task, split.test, folds.given or place == (0, 0), size(split, outcomes))
-
-    count = len(splits) * len(phases) * len(panels)
-    small = data.table.size < _SMALL_TABLE
-
-    def size(split: Split, outcomes: Outcomes) -> float:
-        return 1.0 if small else rows(split, outcomes) ** 1.5
-
-    most = max(rows(split, phases[0]) for split in splits.values())
-    memory = 12 * most * data.table.shape[2] + 40 * min(most, decision.max_basis) ** 2
-    at_once = max(1, min(jobs, count, _WORKING_MEMORY // memory))
-    apart = small and at_once > 1 and (count >= _WORTH_PROCESSES or decision.vote == "pairs")
-    total = len(panels) * sum(size(split, outcomes) for split in splits.values() for outcomes in phases)
-    fits = []
-    with steady(), terminal.progress("Fitting", total) as advance:
-        run = partial(_run, numbers, recipe, jobs // at_once, None if apart else advance)
-        finished = each(run, work(), at_once, apart)
-        for place, split in splits.items():
-            by_phase: list[list[_Done]] = [[] for _ in phases]
-            for number, done in enumerate(islice(finished, len(phases) * len(panels))):
-                by_phase[number // len(panels)].append(done)
-                advance(apart)
-            inner_ballots = [{k: v for done in phase for k, v in done.inner_ballots.items()} for phase in by_phase]
-            rule = choose_rule(phases, inner_ballots, data.labels[by_phase[0][0].inner_cases], decision)
-            fits.append(_gather(place, split, rule, by_phase, data.table.shape[2]))
-        assert next(finished, None) is None
-    return fits
+def _effort(job: _Job) -> float:
+    """For the progress bar: a fixed part, and one that grows with the rows."""
+    return 1 + (job.rows / 200) ** 1.5
 
 
 def _run(numbers: Numbers, recipe: Recipe, jobs: int, advance: Progress | None, job: _Job) -> _Done:
@@ -116,21 +111,26 @@ def _run(numbers: Numbers, recipe: Recipe, jobs: int, advance: Progress | None, 
 
     def progress(share: float) -> None:
         if advance:
-            advance(share * job.size)
+            advance(share * _effort(job))
 
     with nullcontext() if advance else steady():
         panel, inner_ballots, choices = fit_panel(numbers, job.task, recipe, jobs, progress)
-        ballots = panel.ballots(numbers.table[0], job.test) if len(job.test) else {}
+        ballots = panel.ballots(numbers.table[0], job.split.test) if len(job.split.test) else {}
+    return _Done(inner_ballots, ballots, choices, panel.scaler.columns, panel if job.saved else None)
+
+
+def _gather(data: Dataset, job: _Job, by_phase: list[list[_Done]], recipe: Recipe) -> Fit:
+    """Joins one fold's panels, and chooses who votes. `job` is any of that fold's."""
     inner_cases = job.task.train[np.concatenate([split.test for split in job.task.inner])]
-    return _Done(inner_cases, inner_ballots, ballots, choices, panel.scaler.columns, panel if job.saved else None)
-
-
-def _gather(place: tuple[int, int], split: Split, rule: Rule, by_phase: list[list[_Done]], width: int) -> Fit:
-    ballots = [{name: verdict for done in phase for name, verdict in done.ballots.items()} for phase in by_phase]
-    selected = np.bincount(np.concatenate([done.columns for phase in by_phase for done in phase]), minlength=width)
+    inner_ballots = [{name: one for done in phase for name, one in done.inner_ballots.items()} for phase in by_phase]
+    phases = plan(len(data.classes), recipe.decision.cascade)
+    rule = choose_rule(phases, inner_ballots, data.labels[inner_cases], recipe.decision)
+    ballots = [{name: one for done in phase for name, one in done.ballots.items()} for phase in by_phase]
+    choices = [[done.choices for done in phase] for phase in by_phase]
+    columns = np.concatenate([done.columns for phase in by_phase for done in phase])
     panels = [
         [done.panel for done in phase if done.panel and not set(voting).isdisjoint(done.inner_ballots)]
         for phase, voting in zip(by_phase, rule.voting, strict=True)
     ]
-    choices = [[done.choices for done in phase] for phase in by_phase]
-    return Fit(*place, split, rule, ballots, choices, selected, panels if panels[0] else None)
+    selected = np.bincount(columns, minlength=data.table.shape[2])
+    return Fit(*job.place, job.split, rule, ballots, choices, selected, panels if job.saved else None)

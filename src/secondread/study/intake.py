@@ -151,7 +151,8 @@ def _about_patients(cases: list[Case]) -> list[str]:
     )
     return [
         f"{which}, so each such case counts as its own patient. If anyone has several, they can fall on both sides "
-        "of a split, and that leak makes the scores too high. Give a patient column or --patient-pattern."
+        "of a split, and that leak makes the scores too high. Give a patient column or --patient-pattern "
+        "('([^/]+)/[^/]+$' takes each file's folder)."
     ]
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from secondread.evaluation.splits import Split, sample_rows
 from secondread.models.cascade import Outcomes, Panel, outcome_of
+from secondread.models.classifiers.base import Classifier
 from secondread.models.rows import Rows, Training
 from secondread.models.scaling import Scaler
 from secondread.models.tuning import InnerFolds, OwnError, Progress, Trial, tune
 from secondread.models.vote import Ballots, Voters
-from secondread.recipes.schema import Recipe, Selection
+from secondread.recipes.schema import Recipe
 from secondread.selection.selector import SwarmSelector
 
 _TUNING_EFFORT = 20  # of one inner fold, in subsets scored; only the progress bar depends on it
@@ -44,77 +45,88 @@ def fit_panel(
     data: Numbers, task: Task, recipe: Recipe, jobs: int = 1, progress: Progress = lambda share: None
 ) -> Fitted:
     """Voters that share features are tuned after the selection. One with its own is tuned before it."""
-    rng, decision, selection = np.random.default_rng(task.seed), recipe.decision, recipe.selection
-    targets = outcome_of(data.labels[task.train], task.outcomes)
-    own = np.flatnonzero(targets >= 0)
-    versions, count, width = data.table.shape
-    table = data.table.reshape(versions * count, width)
-    rows, labels = (task.train[own] + count * np.arange(versions)[:, None]).ravel(), np.tile(targets[own], versions)
-    # A copy is trained on when its original is. The originals come first, and only they are scored.
-    splits = [
-        Split(np.flatnonzero(np.tile(np.isin(own, train), versions)), np.flatnonzero(np.isin(own, test)))
-        for train, test in task.inner
-    ]
-    basis, seed = sample_rows(labels, decision.max_basis, rng), int(rng.integers(2**31))
-    scaled = cache(partial(Scaler.fit, table, rows))
-
-    def folds(kind: str, kept: np.ndarray | None = None) -> InnerFolds:
-        values = (scaled(kind) if kept is None else scaled(kind).keeping(kept)).transform(table, rows)
-        return InnerFolds(Training(values, labels, len(task.outcomes), decision.balance, basis), splits, seed, kind)
-
-    spaces, kind, tuned = {name: decision.voters[name] for name in task.voters}, decision.scalers[0], None
+    part, decision, selection = _TrainingPart(data, task, recipe), recipe.decision, recipe.selection
+    spaces = {name: decision.voters[name] for name in task.voters}
     effort = selection.agents * (selection.iterations + 1) * (selection.optimizer != "none")
-    share = effort / (effort + _TUNING_EFFORT * len(splits))
-    if decision.vote == "pairs":
-        (tuned,) = tune(cache(folds), spaces, decision, lambda done: progress(done * (1 - share))).values()
-        kind = tuned.scaler
-    kept, costs = np.ones(width, bool), []
-    if effort:
-        sample = sample_rows(labels, selection.max_rows, rng)
-        own_error = partial(OwnError, tuned.classifier, selection.balanced, seed) if tuned else None
-        selector = _selector(selection, splits, sample, own_error, int(rng.integers(2**31)), jobs)
-        selector.fit(
-            scaled(kind).transform(table, rows[sample]), labels[sample], progress=lambda done: progress(done * share)
-        )
-        kept, costs = selector.support_, selector.history_.tolist()
-    inner, scaler = folds(kind, kept), scaled(kind).keeping(kept)
+    selecting = effort / (effort + _TUNING_EFFORT * len(task.inner))
 
-    tested = np.concatenate([split.test for split in task.inner])
-    scores = {name: np.zeros((len(tested), len(task.outcomes))) for name in spaces}
-    if tuned:
-        # A pair's later stage also meets the cases that its first stage wrongly passes on, so it scores them all.
-        (name,), classifier = spaces, tuned.classifier
-        scores[name] = np.vstack(
-            [
-                classifier.scores(
-                    classifier.fit(part, seed), Rows(scaler.transform(table, task.train[test]), part.basis.values)
-                )
-                for (part, _), (_, test) in zip(inner.parts(classifier.uses_basis), task.inner, strict=True)
-            ]
-        )
-        trials: dict[str, Trial] = {name: tuned._replace(scores=scores[name][targets[tested] >= 0])}
+    def tuned(folds: Callable[[str], InnerFolds]) -> dict[str, Trial]:
+        return tune(folds, spaces, decision, lambda done: progress(done * (1 - selecting)))
+
+    def selected(kind: str, classifier: Classifier | None = None) -> tuple[Scaler, list[float]]:
+        return part.select(kind, classifier, jobs, lambda done: progress(done * selecting))
+
+    if decision.vote == "pairs":
+        ((name, best),) = tuned(cache(lambda kind: part.folds(part.scaler(kind), kind))).items()
+        kind, (scaler, costs) = best.scaler, selected(best.scaler, best.classifier)
+        inner = part.folds(scaler, kind)
+        # A pair's later stage also meets the cases that its first stage wrongly passes on.
+        scores = {name: part.score_every_case(best.classifier, scaler, inner)}
+        trials = {name: best._replace(scores=scores[name][part.belongs])}
     else:
-        trials = tune(lambda kind: inner, spaces, decision, lambda done: progress(done * (1 - share)))
+        kind, (scaler, costs) = decision.scalers[0], selected(decision.scalers[0])
+        inner = part.folds(scaler, kind)
+        trials = tuned(lambda kind: inner)
+        scores = {name: np.zeros((len(part.belongs), len(task.outcomes))) for name in trials}
         for name, trial in trials.items():
-            scores[name][targets[tested] >= 0] = trial.scores
+            scores[name][part.belongs] = trial.scores
+
     voters = Voters.fit(inner, trials)
     settings = {name: trial.classifier.model_dump(include=set(spaces[name])) for name, trial in trials.items()}
-    choices = {"scaler": kind, "features_kept": int(kept.sum()), "selection_costs": costs, "settings": settings}
+    choices = {"scaler": kind, "features_kept": len(scaler.columns), "selection_costs": costs, "settings": settings}
     return Fitted(Panel(scaler, voters), {name: voters.members[name].verdict(scores[name]) for name in spaces}, choices)
 
 
-def _selector(
-    selection: Selection,
-    splits: list[Split],
-    sample: np.ndarray,
-    own_error: Callable[..., Any] | None,
-    seed: int,
-    jobs: int,
-) -> SwarmSelector:
-    return SwarmSelector(
-        **selection.model_dump(exclude={"max_rows", "scored_by"}),
-        cv=[[np.flatnonzero(np.isin(sample, side)) for side in split] for split in splits],
-        scorer=own_error if selection.scored_by == "member" else None,
-        random_state=seed,
-        n_jobs=jobs,
-    )
+class _TrainingPart:
+    """The training cases that belong to one phase, followed by their augmented copies."""
+
+    def __init__(self, data: Numbers, task: Task, recipe: Recipe) -> None:
+        self._task, self._recipe, self._rng = task, recipe, np.random.default_rng(task.seed)
+        versions, count, width = data.table.shape
+        targets = outcome_of(data.labels[task.train], task.outcomes)
+        own = np.flatnonzero(targets >= 0)
+        self._table = data.table.reshape(versions * count, width)
+        self._rows = (task.train[own] + count * np.arange(versions)[:, None]).ravel()
+        self._labels = np.tile(targets[own], versions)
+        # A copy is trained on when its original is, and only originals are scored.
+        self._splits = [
+            Split(np.flatnonzero(np.tile(np.isin(own, train), versions)), np.flatnonzero(np.isin(own, test)))
+            for train, test in task.inner
+        ]
+        self._basis = sample_rows(self._labels, recipe.decision.max_basis, self._rng)
+        self._seed = int(self._rng.integers(2**31))
+        self.scaler = cache(partial(Scaler.fit, self._table, self._rows))
+        self.belongs = targets[np.concatenate([split.test for split in task.inner])] >= 0
+        """For each inner test case, whether it is of this phase."""
+
+    def folds(self, scaler: Scaler, kind: str) -> InnerFolds:
+        values, balance = scaler.transform(self._table, self._rows), self._recipe.decision.balance
+        training = Training(values, self._labels, len(self._task.outcomes), balance, self._basis)
+        return InnerFolds(training, self._splits, self._seed, kind)
+
+    def select(
+        self, kind: str, classifier: Classifier | None, jobs: int, progress: Progress
+    ) -> tuple[Scaler, list[float]]:
+        """The scaler that keeps the selected features, and the search's cost by iteration."""
+        selection, scaler = self._recipe.selection, self.scaler(kind)
+        if selection.optimizer == "none":
+            return scaler, []
+        sample = sample_rows(self._labels, selection.max_rows, self._rng)
+        own_error = partial(OwnError, classifier, selection.balanced, self._seed) if classifier else None
+        selector = SwarmSelector(
+            **selection.model_dump(exclude={"max_rows", "scored_by"}),
+            cv=[[np.flatnonzero(np.isin(sample, side)) for side in split] for split in self._splits],
+            scorer=own_error if selection.scored_by == "member" else None,
+            random_state=int(self._rng.integers(2**31)),
+            n_jobs=jobs,
+        )
+        selector.fit(scaler.transform(self._table, self._rows[sample]), self._labels[sample], progress=progress)
+        return scaler.keeping(selector.support_), selector.history_.tolist()
+
+    def score_every_case(self, classifier: Classifier, scaler: Scaler, inner: InnerFolds) -> np.ndarray:
+        """Out-of-fold scores of all inner test cases, of this phase or not."""
+        scores = []
+        for (training, _), (_, test) in zip(inner.parts(classifier.uses_basis), self._task.inner, strict=True):
+            rows = Rows(scaler.transform(self._table, self._task.train[test]), training.basis.values)
+            scores.append(classifier.scores(classifier.fit(training, self._seed), rows))
+        return np.vstack(scores)

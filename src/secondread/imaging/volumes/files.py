@@ -19,7 +19,7 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def open_volume(path: Path) -> Volume:
+def open_volume(path: Path, as_mask: bool = False) -> Volume:
     """Reads the header alone. Each format's library is imported only when it is met."""
     if not os.path.exists(path):
         raise InputError("There is no such file or folder. Correct the path.")
@@ -41,7 +41,7 @@ def open_volume(path: Path) -> Volume:
             return open_series(dicoms)
         from secondread.imaging.volumes.slices import open_slices
 
-        return open_slices(files)
+        return open_slices(files, as_mask)
 
 
 def _images_in(folder: Path) -> list[Path]:

@@ -35,6 +35,8 @@ def read_gradients(bval: Path, bvec: Path, frames: int) -> Gradients:
         )
     if not (bvals >= 0).all() or not np.isfinite(bvals).all():
         raise InputError(f"'{bval.name}' has a b-value that is negative or no number. Export it again.")
+    if bvals.max() <= UNWEIGHTED:
+        raise InputError(f"The largest b-value in '{bval.name}' is {bvals.max():g}. Give them in s/mm2, such as 1000.")
     lengths = np.linalg.norm(bvecs, axis=1)
     # A weighted volume with no direction is a trace image, which the scanner derived from the others.
     kept = np.flatnonzero((bvals <= UNWEIGHTED) | (lengths > 1e-3))

@@ -39,15 +39,20 @@ def read_mask(volume: Volume, remarks: list[str]) -> Mask:
     values = np.zeros(size, np.result_type(*{patch.dtype for _, patch in patches}))
     for start, patch in patches:
         values[tuple(map(slice, start - corner, start - corner + patch.shape))] = patch
-    return Mask(_as_labels(values, volume.lossy, remarks), corner, volume)
+    labels = _as_labels(values, volume.lossy, remarks)
+    if labels.shape == volume.shape and labels.all() and np.ptp(labels):
+        raise InputError("It has no background of 0. Set what is outside to 0, or check that it is not the image.")
+    return Mask(labels, corner, volume)
 
 
 def _as_labels(values: np.ndarray, lossy: bool, remarks: list[str]) -> np.ndarray:
     top = float(values.max())
     whole = values.dtype.kind != "f" or np.abs(values - np.rint(values)).max() < 1e-2
-    if lossy or (not whole and top < 1.01):
+    shades, counts = np.unique(values[values != 0], return_counts=True)
+    blurred = abs(top - 255) < 0.5 and len(shades) > 6 and shades[counts.argmax()] > 254
+    if lossy or blurred or (not whole and top < 1.01):
         remarks.append("The mask has shades between inside and outside, and is cut halfway")
-        labels = values >= (top if lossy else 1) / 2
+        labels = values >= (top if lossy or blurred else 1) / 2
     else:
         labels = np.rint(values) if values.dtype.kind == "f" else values
         if not whole or len(np.unique(labels[labels != 0])) > MAX_LABELS:
@@ -98,6 +103,9 @@ def _voxel_for_voxel(mask: Mask, image: Volume, remarks: list[str]) -> Mask:
         and set(ours.numbers) <= set(theirs.numbers)
     ):
         planes = np.array([theirs.numbers.index(number) for number in ours.numbers])
+        if not alike and np.ptp(planes) >= len(planes):
+            raise InputError("A picture is missing between the others. Export every slice, marked or not.")
+        remarks += ["The mask has only some slices; picture n is laid on the image's slice numbered n"] * (not alike)
     elif not alike:
         sizes = (" x ".join(map(str, volume.shape)) for volume in (ours, theirs))
         raise InputError(

@@ -39,4 +39,4 @@ def open_nifti(path: Path) -> Volume:
                 )
             file.read(1)  # reaching the end verifies gzip's checksum
 
-    return Volume(shape, affine, planes, frames, placed)
+    return Volume(shape, affine, planes, frames, placed, slice_axis=header.get_dim_info()[2])

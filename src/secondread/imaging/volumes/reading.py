@@ -40,7 +40,7 @@ def read_regions(scan: Scan, spacing: tuple[float, ...] | None, remarks: list[st
             volumes[role] = _checked(open_volume(path), several_frames=role == "image")
     if scan.mask:
         with _about("mask", scan.mask):
-            mask = read_mask(open_volume(scan.mask), remarks)
+            mask = read_mask(open_volume(scan.mask, as_mask=True), remarks)
     for role, volume in volumes.items():
         with _about("mask", scan.mask):
             laid = (

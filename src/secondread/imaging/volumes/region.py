@@ -12,6 +12,7 @@ from secondread.imaging.volumes.mask import Mask
 
 _SURROUNDINGS = 15.0  # millimetres kept around the mask, to draw it and to recognise copies
 _SMALLEST_PIECE = 0.1  # of the largest; anything less is a stray island
+_SMALLEST_SIDE = 0.02  # a wasted organ may be far smaller than its fellow
 _MOST_PIECES = 8
 
 
@@ -23,11 +24,13 @@ class Region:
     """[x, y, z, frame]"""
     labels: np.ndarray
     spacing: np.ndarray
+    stated_axis: int = 2
+    """The slice axis that the file states, else the axial one."""
 
     @property
     def slice_axis(self) -> int:
-        """Across the plane of acquisition: the axis whose spacing stands out, else the thickest, else axial."""
-        for axis in (2, 1, 0):
+        """Across the plane of acquisition: the axis whose spacing stands out, else the thickest, else the stated."""
+        for axis in (self.stated_axis, 2, 1, 0):
             first, second = np.delete(self.spacing, axis)
             if abs(first - second) < 0.01 * first:
                 return axis
@@ -55,24 +58,23 @@ class Region:
             raise InputError(f"NaN or infinity in {bad} inside the mask. Repair them, or take them out of the mask.")
         return values
 
-    def pieces(self) -> tuple[list[np.ndarray], bool]:
+    def pieces(self, smallest: float = _SMALLEST_PIECE) -> tuple[list[np.ndarray], bool]:
         """The connected pieces worth a shape, largest first, and whether stray islands were left out."""
         parts, count = ndimage.label(self.labels, np.ones((3, 3, 3)))
         sizes = np.bincount(parts.ravel())[1:]
-        kept = [
-            k for k in np.argsort(-sizes, kind="stable")[:_MOST_PIECES] if sizes[k] >= _SMALLEST_PIECE * sizes.max()
-        ]
+        kept = [k for k in np.argsort(-sizes, kind="stable")[:_MOST_PIECES] if sizes[k] >= smallest * sizes.max()]
         return [parts == k + 1 for k in kept], len(kept) < count
 
-    def on_the_left(self) -> np.ndarray:
+    def on_the_left(self, remarks: list[str]) -> np.ndarray:
         """For each voxel inside the mask, whether it is of the patient's left side.
 
         The sides are the two labels, else the two largest pieces, else the halves about the centroid.
         """
         inside, labels = self.labels != 0, self.present()
         x = np.nonzero(inside)[0]
-        sides = [self.labels == label for label in labels] if len(labels) == 2 else self.pieces()[0][:2]
+        sides = [self.labels == label for label in labels] if len(labels) == 2 else self.pieces(_SMALLEST_SIDE)[0][:2]
         if len(sides) < 2:
+            remarks.append("The mask is one piece, so left and right FA and MD are of its two halves")
             return x < x.mean()
         left, right = sorted((side[inside] for side in sides), key=lambda side: x[side].mean())
         return left | (~right & (x < (x[left].mean() + x[right].mean()) / 2))
@@ -94,9 +96,12 @@ def cut_region(mask: Mask, spacing: tuple[float, ...] | None) -> Region:
 
     order = linear_sum_assignment(-np.abs(axes / sizes))[1]
     backwards = tuple(np.flatnonzero(axes[np.arange(3), order] < 0).tolist())
+    stated = 2 if image.slice_axis is None else order.tolist().index(image.slice_axis)
     # Formats store the spacing with different precision, and must give one result.
     rounded = np.array([float(f"{size:.5g}") for size in sizes[order]])
-    return Region(np.flip(voxels.transpose(*order, 3), backwards), np.flip(labels.transpose(order), backwards), rounded)
+    return Region(
+        np.flip(voxels.transpose(*order, 3), backwards), np.flip(labels.transpose(order), backwards), rounded, stated
+    )
 
 
 def bounding_box(inside: np.ndarray) -> tuple[slice, ...]:

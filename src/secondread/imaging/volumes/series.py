@@ -64,6 +64,7 @@ def open_series(paths: list[Path]) -> Volume:
         placed=placed,
         measured=bool(measures.get("PixelSpacing")),
         numbers=numbers if len(set(numbers)) == len(numbers) else (),
+        slice_axis=2,
         patient=str(first.header.get("PatientID") or "").strip(),
     )
 

@@ -11,7 +11,7 @@ from secondread.imaging.files import read_image
 from secondread.imaging.volumes.volume import Volume
 
 
-def open_slices(paths: list[Path]) -> Volume:
+def open_slices(paths: list[Path], as_mask: bool) -> Volume:
     numbers = _numbers(paths) if len(paths) > 1 else [*map(int, re.findall(r"\d+", paths[0].stem)), 1][:1]
     numbers, paths = map(list, zip(*sorted(zip(numbers, paths, strict=True)), strict=True))
     shape = read_image(paths[0]).pixels.T.shape
@@ -19,7 +19,7 @@ def open_slices(paths: list[Path]) -> Volume:
     def planes() -> Iterator[np.ndarray]:
         for path in paths:
             try:
-                plane = read_image(path).pixels.T
+                plane = read_image(path, as_mask).pixels.T
             except InputError as error:
                 raise InputError(f"In '{path.name}': {error}") from None
             if plane.shape != shape:
@@ -28,7 +28,14 @@ def open_slices(paths: list[Path]) -> Volume:
 
     lossy = paths[0].suffix.lower() in (".jpg", ".jpeg")
     return Volume(
-        (*shape, len(paths)), np.eye(4), planes, placed=False, measured=False, numbers=tuple(numbers), lossy=lossy
+        (*shape, len(paths)),
+        np.eye(4),
+        planes,
+        placed=False,
+        measured=False,
+        numbers=tuple(numbers),
+        lossy=lossy,
+        slice_axis=2,
     )
 
 

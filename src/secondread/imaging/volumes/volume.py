@@ -31,6 +31,8 @@ class Volume:
     """False if it gives no voxel size either."""
     numbers: tuple[int, ...] = ()
     """Each plane's instance number or file number, if it has one."""
+    slice_axis: int | None = None
+    """Across the plane of acquisition, if the file says."""
     lossy: bool = False
     patient: str = ""
 
