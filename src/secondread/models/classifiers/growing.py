@@ -158,18 +158,22 @@ def _best_cut(
 
     Impurity is lowest where the sum over both sides of (sum of squared totals) / weight is highest.
     """
-    weight, left_squares, right_squares, lower = 0.0, 0.0, 0.0, 0
+    weight, below, left_squares, right_squares, lower = 0.0, 0.0, 0.0, 0.0, 0
     for slot in range(len(left)):
         left[slot] = 0
         right_squares += totals[slot] ** 2
     for i in range(len(ranked) - growth.leaf_size):
         row = ranked[i]
-        slot, step = targets.slots[row], targets.amounts[row]
-        before = left[slot]
-        left[slot] = before + step
         weight += targets.weights[row]
-        left_squares += step * (2 * before + step)
-        right_squares -= step * (2 * (totals[slot] - before) - step)
+        if len(left) == 1:  # one total stays in a register, which is much faster
+            below += targets.amounts[row]
+            left_squares, right_squares = below * below, (totals[0] - below) ** 2
+        else:
+            slot, step = targets.slots[row], targets.amounts[row]
+            before = left[slot]
+            left[slot] = before + step
+            left_squares += step * (2 * before + step)
+            right_squares -= step * (2 * (totals[slot] - before) - step)
         purity, scale = left_squares * (whole - weight) + right_squares * weight, weight * (whole - weight)
         if not (growth.entropy or purity > best * scale):
             continue
@@ -177,7 +181,7 @@ def _best_cut(
         if i + 1 < growth.leaf_size or here == after or here > cut or after <= cut or weight > whole * (1 - 1e-12):
             continue
         merit = purity / scale
-        if growth.entropy:
+        if growth.entropy and len(left) > 1:
             merit = -_x_log_x(weight) - _x_log_x(whole - weight)
             for k in range(len(left)):
                 merit += _x_log_x(left[k]) + _x_log_x(totals[k] - left[k])

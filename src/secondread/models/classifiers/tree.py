@@ -16,7 +16,10 @@ def classification_tree(
     training: Training, weights: np.ndarray, growth: Growth, rng: np.random.Generator
 ) -> tuple[Planted, np.ndarray]:
     """A tree whose scores are each leaf's class shares, and each row's leaf."""
-    nodes, leaves = grow(training, Targets(training.labels.astype(np.uint32), weights, weights), growth, rng)
+    targets = Targets(training.labels.astype(np.uint32), weights, weights)
+    if training.classes == 2 and not growth.entropy:  # Gini impurity is then the squared error of the 0/1 label
+        targets = Targets(0 * targets.slots, weights * training.labels, weights)
+    nodes, leaves = grow(training, targets, growth, rng)
     cells = leaves * training.classes + training.labels
     totals = np.bincount(cells, weights, len(nodes.left) * training.classes).reshape(-1, training.classes)
     return (nodes, totals / (totals.sum(axis=1, keepdims=True) + 1e-300)), leaves
