@@ -147,7 +147,7 @@ def test_patients_with_many_images_do_not_tilt_chance():
         patients = np.repeat(np.arange(16), rng.choice([1, 1, 2, 12], 16))
         frame = table(len(patients), signal=0, seed=seed).assign(patient=patients, label=patients % 2)
         data = take_in(open_cohort(frame, None, None)[0], None, recipe := light_recipe(), 1, Terminal(True))
-        folds = cut_folds(data, recipe.validation)
+        folds = cut_folds(data, recipe)
         chances = Pooled(data, folds, fit_study(data, folds, recipe, 1, Terminal(True))).verdict.probabilities
         aucs.append(roc_auc_score(data.labels, chances[:, 1]))
     assert abs(np.mean(aucs) - 0.5) < 3 * np.std(aucs) / 30**0.5

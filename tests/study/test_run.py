@@ -94,6 +94,9 @@ def test_a_class_with_too_few_patients_is_refused(tmp_path):
     with pytest.raises(secondread.InputError, match="5 folds: each class needs 5, and 'ill' has 4"):
         secondread.run(frame, tmp_path, quiet=True)
     assert secondread.check(frame, quiet=True)["folds"] == 4
+    assert secondread.check(frame[:4], quiet=True)["folds"] == 0
+    with pytest.raises(secondread.InputError, match="Too few"):
+        secondread.check(frame, folds=5, quiet=True)
     assert secondread.run(frame, tmp_path, folds=4, budget="quick", quiet=True).predictions.fold.max() == 4
 
 

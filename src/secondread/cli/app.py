@@ -70,8 +70,9 @@ def check(
     for first, second in summary["duplicates"]:
         _print(f"Duplicate: {first} = {second}")
     counts = summary["cohort"]
-    _print(f"Ready: {counted(counts['cases'], 'case')} of {counted(counts['patients'], 'patient')}.")
-    _print(f"Next, with the same options: secondread run {shlex.quote(str(cohort))} --out study")
+    _print(f"Read {counted(counts['cases'], 'case')} of {counted(counts['patients'], 'patient')}.")
+    if summary["folds"]:
+        _print(f"Next, with the same options: secondread run {shlex.quote(str(cohort))} --out study")
 
 
 @app.command()

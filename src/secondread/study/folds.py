@@ -7,7 +7,7 @@ import numpy as np
 from secondread.cohort.case import spelling
 from secondread.errors import InputError, counted, listed
 from secondread.evaluation.splits import Split, leave_one_patient_out, patient_folds, patients_per_class
-from secondread.recipes.schema import Validation
+from secondread.recipes.schema import Recipe, Validation
 from secondread.study.intake import Dataset
 
 FEWEST_TO_TRAIN = 2  # patients of each class: one to fit on and one to tune on
@@ -21,7 +21,8 @@ class Folds:
     notes: list[str]
 
 
-def cut_folds(data: Dataset, validation: Validation) -> Folds:
+def cut_folds(data: Dataset, recipe: Recipe) -> Folds:
+    validation = recipe.validation
     if any(case.part == "test" for case in data.cases):
         folds = _given_split(data, validation)
     else:
@@ -46,6 +47,11 @@ def cut_folds(data: Dataset, validation: Validation) -> Folds:
     for splits in folds.repeats:
         for split in splits:
             _require_patients(data, split.train, FEWEST_TO_TRAIN, "a training part", remedy)
+    rows = len(data.table) * (len(folds.repeats[0][0].train) if folds.given else len(data.cases))
+    if recipe.selection.optimizer != "none" and rows > (most := recipe.selection.max_rows):
+        folds.notes.append(f"Selection samples {most:,} of the training rows (selection.max_rows).")
+    if rows > (most := recipe.decision.max_basis):
+        folds.notes.append(f"SVMs and k-NN sample {most:,} of the training rows (decision.max_basis).")
     return folds
 
 

@@ -19,11 +19,11 @@ from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.report.page import render
 from secondread.study import folder
-from secondread.study.check import cut_and_tell
 from secondread.study.fitting import fit_study
+from secondread.study.folds import cut_folds
 from secondread.study.intake import Dataset, open_cohort, take_in
 from secondread.study.results import Pooled
-from secondread.study.summary import describe_cohort, list_irregularities
+from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
 
 RESULTS_FORMAT = 1
@@ -77,7 +77,9 @@ def run(
     cases, recipe = open_cohort(cohort, recipe, budget, **sections)
     data = take_in(cases, test, recipe, jobs, terminal)
     recipe = load_recipe(recipe, cohort={"classes": data.classes})
-    cut = cut_and_tell(data, recipe, terminal)
+    tell(data, terminal)
+    cut = cut_folds(data, recipe)
+    terminal.notes(cut.notes)
     identity = hashlib.sha256(f"{__version__} {recipe.model_dump_json()}".encode() + data.digest()).hexdigest()
     if not overwrite:
         folder.require_same_study(out, identity)
@@ -91,7 +93,7 @@ def run(
         "classes": data.classes,
         "cohort": describe_cohort(data),
         "validation": {"given_split": cut.given, "folds": len(cut.repeats[0]), "repeats": len(cut.repeats)},
-        **list_irregularities(data, cut),
+        **list_irregularities(data, cut.notes),
         **pooled.scores(),
     }
     about = {key: results[key] for key in ("cohort", "validation", "metrics", "per_class")}

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from secondread.errors import counted
 from secondread.evaluation.splits import patients_per_class
-from secondread.study.folds import Folds
 from secondread.study.intake import Dataset
+from secondread.terminal import Terminal
 
 
 def describe_cohort(data: Dataset) -> dict[str, Any]:
@@ -26,9 +27,17 @@ def describe_cohort(data: Dataset) -> dict[str, Any]:
     }
 
 
-def list_irregularities(data: Dataset, folds: Folds) -> dict[str, Any]:
+def list_irregularities(data: Dataset, notes: list[str]) -> dict[str, Any]:
     return {
-        "notes": data.notes + folds.notes,
+        "notes": data.notes + notes,
         "duplicates": [[data.cases[i].name for i in pair] for pair in data.duplicates],
         "skipped": [{"case": fault.case, "problem": fault.problem} for fault in data.skipped],
     }
+
+
+def tell(data: Dataset, terminal: Terminal) -> None:
+    summary = describe_cohort(data)
+    terminal.say(f"{counted(summary['cases'], 'case')} of {counted(summary['patients'], 'patient')}")
+    for name, counts in summary["classes"].items():
+        terminal.say(f"  {name}: {counted(counts['cases'], 'case')} of {counted(counts['patients'], 'patient')}")
+    terminal.notes(data.notes, data.skipped)
