@@ -1,4 +1,7 @@
-"""Each command and Python call, on a small and a large input: seconds and peak memory."""
+"""Each command and Python call, on a small and a large input: seconds and peak memory.
+
+`--large` times a study of 5,000 phantoms instead.
+"""
 
 import sys
 import tempfile
@@ -42,12 +45,14 @@ with tempfile.TemporaryDirectory() as name:
         "predict, 407 films": ["predict", model, cohen, *out],
     }
     if "--large" in sys.argv:
-        sheet = write_phantoms(folder / "large", patients=9000)
-        calls["run, 11,250 phantoms"] = ["run", sheet, "--quiet", "--out", folder / "study"]
+        sheet = write_phantoms(folder / "large", patients=4000)
+        calls = {"run, 5,000 phantoms": ["run", sheet, "--quiet", "--out", folder / "study"]}
     caches = {"SECONDREAD_CACHE": folder / "cache", "NUMBA_CACHE_DIR": folder / "kernels"}
     for title, arguments in calls.items():
         seconds, peak, _ = measure(SECONDREAD + arguments, **caches)
         print(f"| {title} | {seconds:.1f} s | {peak:.0f} MB |", flush=True)
+    if "--large" in sys.argv:
+        sys.exit()
     script = (
         "import sys, timeit, secondread; model = secondread.load_model(sys.argv[1]);"
         "print(min(timeit.repeat(lambda: model.predict(sys.argv[2]), number=1, repeat=20)))"

@@ -2,7 +2,7 @@
 
     python studies.py acos|anosmia [--no-peer]
 
-Each peer takes about ten minutes on two cores.
+A peer takes five to eleven minutes on two cores.
 """
 
 import json

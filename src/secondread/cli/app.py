@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import threading
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -179,7 +180,14 @@ def _print(text: str) -> None:
     print(printable(text))
 
 
+def _thread_failed(failure: threading.ExceptHookArgs) -> None:
+    # joblib's process pool trips over its own cancelled work on Ctrl-C.
+    if not (failure.exc_type is KeyError and failure.thread and failure.thread.name == "ExecutorManagerThread"):
+        threading.__excepthook__(failure)
+
+
 def main() -> None:
+    threading.excepthook = _thread_failed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Their remarks on files that read rightly all the same mean nothing to the user.
     warnings.filterwarnings("ignore", module="pydicom|PIL")
