@@ -17,7 +17,7 @@ from secondread.features.plan import Plan
 from secondread.features.sets import Features
 from secondread.imaging.preparation import Preparation
 from secondread.models.cascade import Panel, Rule
-from secondread.models.vote import Verdict
+from secondread.models.vote import Verdict, merged
 from secondread.output import csv_destination, write_csv
 from secondread.parallel import worker_count
 from secondread.terminal import Terminal
@@ -44,12 +44,7 @@ class Model:
     def decide(self, table: np.ndarray) -> Verdict:
         """From unscaled features, in the order of `feature_names`."""
         rows = np.arange(len(table))
-        return self.rule.decide(
-            [
-                {name: one for panel in phase for name, one in panel.ballots(table, rows).items()}
-                for phase in self.panels
-            ]
-        )
+        return self.rule.decide([merged(panel.ballots(table, rows) for panel in phase) for phase in self.panels])
 
     def predict(
         self,

@@ -1,6 +1,7 @@
 """The frames of a DICOM file."""
 
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -16,8 +17,11 @@ from secondread.imaging.image import Image, require_size
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as for pictures
 
 
-def patient_id(content: bytes) -> str:
-    header = pydicom.dcmread(BytesIO(content), force=True, stop_before_pixels=True)
+def read_header(source: BytesIO | Path) -> Dataset:
+    return pydicom.dcmread(source, force=True, stop_before_pixels=True)
+
+
+def patient_id(header: Dataset) -> str:
     return str(header.get("PatientID") or "").strip()
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 
 from secondread.errors import InputError
@@ -40,10 +41,10 @@ class ImageFile:
         """The DICOM patient id, or an empty string."""
         if not is_dicom(self._content):
             return ""
-        from secondread.imaging.dicom import patient_id
+        from secondread.imaging.dicom import patient_id, read_header
 
         with decoding():
-            return patient_id(self._content)
+            return patient_id(read_header(BytesIO(self._content)))
 
     def decode(self, as_mask: bool = False) -> Image:
         with decoding():

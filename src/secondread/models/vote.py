@@ -1,6 +1,6 @@
 """Fitted classifiers, and their majority vote."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -63,6 +63,11 @@ class Voters:
             for name, voter in self.members.items():
                 scores[name].append(voter.classifier.scores(voter.fitted, rows))
         return {name: voter.verdict(np.vstack(scores[name])) for name, voter in self.members.items()}
+
+
+def merged(panels: Iterable[Ballots]) -> Ballots:
+    """One phase's ballots, from those of its panels."""
+    return {name: verdict for ballots in panels for name, verdict in ballots.items()}
 
 
 def tally(verdicts: Sequence[Verdict], ties_by_probability: bool = False) -> Verdict:

@@ -13,7 +13,7 @@ from secondread.models.cascade import Panel, Rule, outcome_of, plan
 from secondread.models.choosing import choose_rule
 from secondread.models.steady import steady
 from secondread.models.tuning import Progress
-from secondread.models.vote import Ballots
+from secondread.models.vote import Ballots, merged
 from secondread.parallel import each
 from secondread.recipes.schema import Recipe
 from secondread.study.folds import Folds
@@ -122,10 +122,10 @@ def _run(numbers: Numbers, recipe: Recipe, jobs: int, advance: Progress | None, 
 def _gather(data: Dataset, job: _Job, by_phase: list[list[_Done]], recipe: Recipe) -> Fit:
     """Joins one fold's panels, and chooses who votes. `job` is any of that fold's."""
     inner_cases = job.task.train[np.concatenate([split.test for split in job.task.inner])]
-    inner_ballots = [{name: one for done in phase for name, one in done.inner_ballots.items()} for phase in by_phase]
+    inner_ballots = [merged(done.inner_ballots for done in phase) for phase in by_phase]
     phases = plan(len(data.classes), recipe.decision.cascade)
     rule = choose_rule(phases, inner_ballots, data.labels[inner_cases], recipe.decision)
-    ballots = [{name: one for done in phase for name, one in done.ballots.items()} for phase in by_phase]
+    ballots = [merged(done.ballots for done in phase) for phase in by_phase]
     choices = [[done.choices for done in phase] for phase in by_phase]
     columns = np.concatenate([done.columns for phase in by_phase for done in phase])
     panels = [

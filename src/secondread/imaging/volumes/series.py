@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset
 
 from secondread.errors import InputError, counted
-from secondread.imaging.dicom import decode_frame, frame_count, frame_group, parse
+from secondread.imaging.dicom import decode_frame, frame_count, frame_group, parse, patient_id, read_header
 from secondread.imaging.volumes.volume import LPS_TO_RAS, Volume
 
 _LOCALIZER_SLICES = 3  # a series of at most this many, beside a longer one, is taken for a localizer
@@ -65,7 +64,7 @@ def open_series(paths: list[Path]) -> Volume:
         measured=bool(measures.get("PixelSpacing")),
         numbers=numbers if len(set(numbers)) == len(numbers) else (),
         slice_axis=2,
-        patient=str(first.header.get("PatientID") or "").strip(),
+        patient=patient_id(first.header),
     )
 
 
@@ -73,7 +72,7 @@ def _one_series(paths: list[Path]) -> list[_Slice]:
     stacks: dict[tuple[object, ...], list[_Slice]] = {}
     seen, outlines = set(), False
     for path in paths:
-        header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
+        header = read_header(path)
         kind = header.get("SOPClassUID")
         if kind in _OUTLINES or "Rows" not in header:
             if kind is None or "Image" in kind.name:
