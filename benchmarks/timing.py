@@ -10,6 +10,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("SECONDREAD_TEST_DATA", HERE.parent.parent / "shared" / "data"))
 PEER_PYTHON = os.environ.get("PEER_PYTHON", str(HERE.parent / ".venv-peers" / "bin" / "python"))
+MAFESE_PYTHON = os.environ.get("MAFESE_PYTHON", str(HERE.parent / ".venv-peers" / "mafese" / "bin" / "python"))
 SECONDREAD = [sys.executable, "-m", "secondread"]
 
 

@@ -90,3 +90,43 @@ def test_the_empty_subset_and_bad_input():
         SubsetScorer(X, y, splits, neighbors=11)
     with pytest.raises(ValueError, match="NaN"):
         SubsetScorer(X * np.nan, y, splits)
+
+
+def by_sorting(X, y, splits, masks, k):
+    def wrong(kept, train, test):
+        nearest = np.argsort(cdist(kept[test], kept[np.sort(train)], "sqeuclidean"), axis=1, kind="stable")[:, :k]
+        return [np.bincount(y[np.sort(train)][row]).argmax() for row in nearest] != y[test]
+
+    return [np.concatenate([wrong(X[:, mask], *split) for split in splits]).mean() for mask in masks]
+
+
+@given(
+    st.integers(0, 999),
+    st.integers(30, 300),
+    st.sampled_from([2, 9, 350]),
+    st.sampled_from(SPLITTERS),
+    st.integers(1, 7),
+)
+def test_ties_and_repeated_rows(seed, rows, columns, splitter, k):
+    X, y, masks = problem(seed, rows, columns, agents=13)
+    X, splits = (2 * X).round()[np.arange(rows) % (rows // 3)], list(splitter.split(X))
+    assert SubsetScorer(X, y, splits, k).errors(masks) == pytest.approx(by_sorting(X, y, splits, masks, k))
+
+
+def test_many_threads_give_the_same_errors(monkeypatch):
+    monkeypatch.setattr("secondread.parallel.cpu_count", lambda: 7)
+    for rows, columns in [(2500, 60), (700, 900)]:
+        X, y, masks = problem(0, rows, columns, agents=20)
+        many, one = (SubsetScorer(X, y, KFold(5).split(X), n_jobs=jobs).errors(masks) for jobs in (None, 1))
+        assert many.tolist() == one.tolist()
+
+
+@pytest.mark.parametrize("splitter", SPLITTERS[1:4])
+@pytest.mark.parametrize(("rows", "columns"), [(30, 3), (600, 40), (150, 2600)])
+def test_pytorch_finds_the_same_neighbours(splitter, rows, columns):
+    """On a card if there is one."""
+    torch = pytest.importorskip("torch")
+    X, y, masks = problem(0, rows, columns)
+    X[1::7], splits = X[0], list(splitter.split(X))
+    scorer = SubsetScorer(X, y, splits, device=torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    assert scorer.errors(masks) == pytest.approx(by_sorting(X, y, splits, masks, 5))

@@ -1,137 +1,160 @@
-"""The kernels behind `SubsetScorer`. Rows are in the scorer's order; a member is one subset of a team."""
+"""The nearest rows of every query, for each member of a team, in float32.
 
-from typing import NamedTuple
+Distances are halved squares: |a|^2 / 2 + |b|^2 / 2 - a.b. Each pair of blocks is multiplied once, serves the
+queries of both, and is searched while it is still in the cache. `found` is [member, slot, rank, 2, lane]: a
+distance and a row, nearest first.
+"""
 
 import numpy as np
 
-from secondread.kernel import fast_kernel, kernel
+from secondread.kernel import kernel
+from secondread.selection.lanes import (
+    WIDTH,
+    add_product,
+    any_less,
+    broadcast,
+    full,
+    if_less,
+    load,
+    store,
+    subtract,
+    transpose,
+)
+from secondread.selection.layout import Layout
+from secondread.selection.teams import RUN, Groups
+
+TILE = 5  # blocks; the pairs between two tiles take each run of columns together
+SQUARE = WIDTH * WIDTH
 
 
-class Groups(NamedTuple):
-    """Columns, in runs that the same members keep."""
-
-    columns: np.ndarray
-    bounds: np.ndarray
-    keepers: np.ndarray
-
-
-class Queries(NamedTuple):
-    """A query is one row tested in one split. Row i has the queries from first[i] up to first[i + 1]."""
-
-    first: np.ndarray
-    split: np.ndarray
-    trained: np.ndarray
-    """[split, row]: how often the row is in that training part."""
-    source: np.ndarray
-    """Each row's place in the caller's table."""
-
-
-class Candidates(NamedTuple):
-    """[member, query, rank], nearest first."""
-
-    distances: np.ndarray
-    rows: np.ndarray
-
-
-@fast_kernel
-def squared_norms(table: np.ndarray, groups: Groups, partial: np.ndarray, norms: np.ndarray) -> None:
-    for group in range(len(groups.keepers)):
-        for i in range(len(partial)):
-            partial[i] = 0
-        for place in range(groups.bounds[group], groups.bounds[group + 1]):
-            values = table[groups.columns[place]]
-            for i in range(len(partial)):
-                partial[i] += values[i] * values[i]
-        _share(partial, groups.keepers[group], norms)
+@kernel
+def pack(table: np.ndarray, groups: Groups, part: int, parts: int, packed: np.ndarray, norms: np.ndarray) -> None:
+    """Copies the team's columns in group order, and fills norms[member, row] with half the squared norms."""
+    columns, bounds, keepers = groups
+    for block in range(part, len(table), parts):
+        for member in range(len(norms)):
+            store(norms, (member * len(table) + block) * WIDTH, full(0))
+        for group in range(len(keepers)):
+            total = full(0)
+            for place in range(bounds[group], bounds[group + 1]):
+                values = load(table, (block * table.shape[1] + columns[place]) * WIDTH)
+                store(packed, (block * len(columns) + place) * WIDTH, values)
+                total = add_product(total, values, values)
+            for member in range(len(norms)):
+                if keepers[group] >> member & 1:
+                    at = (member * len(table) + block) * WIDTH
+                    store(norms, at, add_product(load(norms, at), total, full(0.5)))
 
 
 @kernel
 def nearest(
-    table: np.ndarray,
+    packed: np.ndarray,
     groups: Groups,
-    bounds: np.ndarray,
-    tile_pairs: np.ndarray,
-    queries: Queries,
+    layout: Layout,
     norms: np.ndarray,
-    reach: np.ndarray,
-    scratch: np.ndarray,
-    products: np.ndarray,
-    found: Candidates,
+    part: int,
+    parts: int,
+    sums: np.ndarray,
+    found: np.ndarray,
 ) -> None:
-    """`table` is columns by rows. reach[member, row] is the distance that a new candidate must beat."""
-    members = len(norms)
-    for pair in range(len(tile_pairs)):
-        top, left = bounds[tile_pairs[pair, 0]], bounds[tile_pairs[pair, 1]]
-        height, width = bounds[tile_pairs[pair, 0] + 1] - top, bounds[tile_pairs[pair, 1] + 1] - left
-        product = products[members, : height * width]
-        for member in range(members):
-            for k in range(height * width):
-                products[member, k] = 0
-        for group in range(len(groups.keepers)):
-            columns = groups.columns[groups.bounds[group] : groups.bounds[group + 1]]
-            down, across = (
-                _gather(table, columns, top, height, scratch[0]),
-                _gather(table, columns, left, width, scratch[1]),
-            )
-            np.dot(down.T, across, product.reshape(height, width))
-            _share(product, groups.keepers[group], products[:members])
-        for member in range(members):
-            norm, limit = norms[member], reach[member]
-            other_norms, other_limits = norm[left:], limit[left:]
-            distances, rows = found.distances[member], found.rows[member]
-            for i in range(top, top + height):
-                line = products[member, (i - top) * width :]
-                for j in range(width):
-                    distance = norm[i] + other_norms[j] - np.float32(2) * line[j]
-                    if distance < limit[i]:
-                        limit[i] = _offer(i, left + j, distance, queries, distances, rows)
-                    if distance < other_limits[j] and top != left:
-                        other_limits[j] = _offer(left + j, i, distance, queries, distances, rows)
+    """Searches one of `parts` shares of the pairs of tiles. `sums` has a square for each member and pair of
+    blocks in them, and a first one to transpose into."""
+    (_, bounds, keepers), (_, trained, trains, first_slot, _, split, _) = groups, layout
+    blocks, width, members, ranks = len(packed), packed.shape[1], len(norms), found.shape[2]
+    turn = 0
+    for top in range(0, blocks, TILE):
+        for left in range(top, blocks, TILE):
+            turn += 1
+            first = 0 if turn % parts == part else len(keepers)
+            while first < len(keepers):
+                last = first + 1
+                while last < len(keepers) and bounds[last + 1] - bounds[first] <= 2 * RUN:
+                    last += 1
+                for a in range(top, min(top + TILE, blocks)):
+                    for b in range(max(left, a), min(left + TILE, blocks)):
+                        needed = False
+                        for slot in range(first_slot[a], first_slot[a + 1]):
+                            needed |= trains[split[slot], b]
+                        for slot in range(first_slot[b], first_slot[b + 1]):
+                            needed |= trains[split[slot], a]
+                        if not needed:
+                            continue
+                        pair = (a - top) * TILE + b - left if last - first < len(keepers) else 0
+                        squares = (1 + pair * members) * SQUARE
+                        for member in range(members if first == 0 else 0):
+                            across = load(norms, (member * blocks + b) * WIDTH)
+                            for i in range(WIDTH):
+                                down = broadcast(norms, (member * blocks + a) * WIDTH + i)
+                                store(sums, squares + member * SQUARE + i * WIDTH, add_product(across, down, full(1)))
+                        for group in range(first, last):
+                            start, size = bounds[group], bounds[group + 1] - bounds[group]
+                            down_at, across_at = (a * width + start) * WIDTH, (b * width + start) * WIDTH
+                            _multiply(packed, down_at, across_at, size, keepers[group], sums, squares)
+                        for member in range(members if last == len(keepers) else 0):
+                            square = squares + member * SQUARE
+                            for asking, offered in ((b, a), (a, b)):
+                                for slot in range(first_slot[asking], first_slot[asking + 1]):
+                                    if trains[split[slot], offered]:
+                                        if asking != b and square:
+                                            transpose(sums, square, 0)
+                                            square = 0
+                                        at = (member * len(split) + slot) * ranks * 2 * WIDTH
+                                        _offer(sums, square, trained, split[slot], offered * WIDTH, found, at)
+                                if a == b:
+                                    break
+                first = last
 
 
 @kernel
-def _gather(table: np.ndarray, columns: np.ndarray, start: int, size: int, room: np.ndarray) -> np.ndarray:
-    block = room[: len(columns) * size].reshape(len(columns), size)
-    for k in range(len(columns)):
-        values = table[columns[k], start:]
-        for i in range(size):
-            block[k, i] = values[i]
-    return block
-
-
-@kernel
-def _share(part: np.ndarray, keepers: int, sums: np.ndarray) -> None:
-    for member in range(len(sums)):
-        if keepers >> member & 1:
-            for k in range(len(part)):
-                sums[member, k] += part[k]
+def _multiply(packed: np.ndarray, down: int, across: int, size: int, keepers: int, sums: np.ndarray, at: int) -> None:
+    """Takes one group's products from the squares of its keepers, four rows at a time."""
+    for i in range(0, WIDTH, 4):
+        s0 = s1 = s2 = s3 = full(0)
+        for k in range(size):
+            values, row = load(packed, across + k * WIDTH), down + k * WIDTH + i
+            s0 = add_product(s0, values, broadcast(packed, row))
+            s1 = add_product(s1, values, broadcast(packed, row + 1))
+            s2 = add_product(s2, values, broadcast(packed, row + 2))
+            s3 = add_product(s3, values, broadcast(packed, row + 3))
+        rest, row = keepers, at + i * WIDTH
+        while rest:
+            if rest & 1:
+                store(sums, row, subtract(load(sums, row), s0))
+                store(sums, row + WIDTH, subtract(load(sums, row + WIDTH), s1))
+                store(sums, row + 2 * WIDTH, subtract(load(sums, row + 2 * WIDTH), s2))
+                store(sums, row + 3 * WIDTH, subtract(load(sums, row + 3 * WIDTH), s3))
+            rest, row = rest >> 1, row + SQUARE
 
 
 @kernel
 def _offer(
-    row: int, other: int, distance: np.float32, queries: Queries, distances: np.ndarray, rows: np.ndarray
-) -> np.float32:
-    """Enters `other` for each of the row's queries that may use it, and returns the row's new reach."""
-    last = distances.shape[1] - 1
-    reach = np.float32(-np.inf)
-    for query in range(queries.first[row], queries.first[row + 1]):
-        for _ in range(queries.trained[queries.split[query], other]):
-            if distance < distances[query, last]:
-                rank = last
-                while rank > 0 and distances[query, rank - 1] > distance:
-                    distances[query, rank], rows[query, rank] = (distances[query, rank - 1], rows[query, rank - 1])
-                    rank -= 1
-                distances[query, rank], rows[query, rank] = distance, other
-        if distances[query, last] > reach:
-            reach = distances[query, last]
-    return reach
+    sums: np.ndarray, square: int, trained: np.ndarray, split: int, first_row: int, found: np.ndarray, at: int
+) -> None:
+    """Offers a block's rows to all the queries of a slot at once."""
+    furthest = at + (found.shape[2] - 1) * 2 * WIDTH
+    for i in range(WIDTH):
+        distances = load(sums, square + i * WIDTH)
+        if any_less(distances, load(found, furthest)):
+            for _ in range(trained[split, first_row + i]):
+                _insert(distances, full(first_row + i), found, at)
 
 
 @kernel
-def exact_distances(X: np.ndarray, columns: np.ndarray, row: int, others: np.ndarray, out: np.ndarray) -> None:
-    for k in range(len(others)):
-        total = 0.0
-        for column in columns:
-            gap = np.float64(X[row, column]) - np.float64(X[others[k], column])
-            total += gap * gap
-        out[k] = total
+def _insert(distances: object, rows: object, found: np.ndarray, at: int) -> None:
+    """A sorted insertion in every lane, without a branch. With the choices nested the other way round,
+    LLVM makes masked stores of them, which are slow on AMD's processors."""
+    above, above_rows = full(-0.0), rows  # the least of all, as an integer
+    for _ in range(found.shape[2]):
+        old, old_rows = load(found, at), load(found, at + WIDTH)
+        nearer = if_less(distances, old, distances, old)
+        store(found, at, if_less(nearer, above, above, nearer))
+        store(found, at + WIDTH, if_less(distances, above, above_rows, if_less(distances, old, rows, old_rows)))
+        above, above_rows, at = old, old_rows, at + 2 * WIDTH
+
+
+@kernel
+def merge(other: np.ndarray, found: np.ndarray) -> None:
+    ranks = found.shape[2]
+    for entry in range(other.size // (2 * WIDTH)):
+        at = entry * 2 * WIDTH
+        _insert(load(other, at), load(other, at + WIDTH), found, entry // ranks * ranks * 2 * WIDTH)
