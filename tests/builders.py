@@ -10,6 +10,8 @@ from pydicom.encaps import encapsulate
 
 import secondread
 
+FILES = ("results.json", "predictions.csv", "recipe.toml", "model.secondread", "report.html")
+
 
 def picture(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from secondread.selection.scorer import SubsetScorer as SubsetScorer
     from secondread.selection.selector import SwarmSelector as SwarmSelector
     from secondread.study.check import check as check
+    from secondread.study.comparison.run import Comparison as Comparison
+    from secondread.study.comparison.run import compare as compare
     from secondread.study.demo import demo as demo
     from secondread.study.extract import extract as extract
     from secondread.study.run import Study as Study
@@ -23,6 +25,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `secondread --help` does not load the numeric stack.
 _HOMES = {
+    "Comparison": "study.comparison.run",
     "InputError": "errors",
     "Model": "bundle.model",
     "Recipe": "recipes.schema",
@@ -31,6 +34,7 @@ _HOMES = {
     "SwarmSelector": "selection.selector",
     "VoteClassifier": "models.estimator",
     "check": "study.check",
+    "compare": "study.comparison.run",
     "demo": "study.demo",
     "extract": "study.extract",
     "load_model": "bundle.archive",

@@ -73,7 +73,8 @@ def csv_bytes(table: "pd.DataFrame") -> Iterator[bytes]:
     yield _line(list(table.columns)) + b"\n"
     for cells, row in zip(table.iloc[:, :first].itertuples(index=False), numbers, strict=True):
         # orjson prints the shortest exact decimals, many times faster than pandas.
-        yield _line(list(cells)) + b"," + orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b"\n"
+        decimals = orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b"null", b"")
+        yield _line(list(cells)) + b"," + decimals + b"\n"
 
 
 def _line(cells: list[object]) -> bytes:

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import secondread
 from secondread.cohort.phantoms import chest
 from secondread.evaluation.splits import Split, inner_folds
-from secondread.study.fitting import fit_study
+from secondread.study.fitting import fit_folds
 from secondread.study.folds import Folds, cut_folds
 from secondread.study.intake import open_cohort, take_in
 from secondread.study.panel import Numbers, Task, fit_panel
@@ -46,9 +46,13 @@ def test_random_labels_score_at_chance_with_everything_on(tmp_path):
     assert any("no patient ids" in note for note in leaky.results["notes"])
 
 
-@pytest.mark.parametrize("name", ["acos", "anosmia"])
-def test_nothing_outside_the_training_part_changes_what_is_learned(name):
-    recipe = secondread.load_recipe(name, "quick", decision={"voters": ["svm_rbf", "tree"]})
+@pytest.mark.parametrize(
+    ("name", "selector"), [("acos", None), ("anosmia", None), ("acos", "anova"), ("acos", "lasso")]
+)
+def test_nothing_outside_the_training_part_changes_what_is_learned(name, selector):
+    recipe = secondread.load_recipe(
+        name, "quick", decision={"voters": ["svm_rbf", "tree"]}, selection={"optimizer": selector}
+    )
     data = take_in(*open_cohort(table(60, classes=("0", "1", "2")), recipe, None)[:1], None, recipe, 1, Terminal(True))
     data = replace(data, table=np.vstack([data.table, data.table + 0.1]))  # with an augmented copy of each
     held_out = data.patients % 4 == 0
@@ -56,8 +60,9 @@ def test_nothing_outside_the_training_part_changes_what_is_learned(name):
     spoiled = replace(
         data, table=np.where(held_out[:, None], 1e9, data.table), labels=np.where(held_out, 0, data.labels)
     )
-    (first,), (second,) = (fit_study(one, folds, recipe, 1, Terminal(True)) for one in (data, spoiled))
-    assert (first.choices, first.rule) == (second.choices, second.rule)
+    (first,), (second,) = (fit_folds(one, folds, recipe, 1, abs) for one in (data, spoiled))
+    choices = [[made.choices for phase in fit.panels_made for made in phase] for fit in (first, second)]
+    assert (choices[0], first.rule) == (choices[1], second.rule)
     ballots = [
         [panel.ballots(data.table[0], np.arange(60)) for phase in fit.panels for panel in phase]
         for fit in (first, second)
@@ -73,7 +78,7 @@ def test_inner_folds_never_score_a_copy_or_train_on_the_copy_of_what_they_score(
     inner = inner_folds(labels, np.arange(200), 3, rng)
     fitted = fit_panel(numbers, Task([[0], [1]], ["knn"], np.arange(200), inner, [0]), recipe)
     assert np.mean(fitted.inner_ballots["knn"].predicted == labels[np.concatenate([test for _, test in inner])]) < 0.7
-    assert fitted.choices["selection_costs"][-1] > 0.3
+    assert fitted.made.choices["selection_costs"][-1] > 0.3
 
 
 def films_with_copies(folder):
@@ -148,6 +153,6 @@ def test_patients_with_many_images_do_not_tilt_chance():
         frame = table(len(patients), signal=0, seed=seed).assign(patient=patients, label=patients % 2)
         data = take_in(open_cohort(frame, None, None)[0], None, recipe := light_recipe(), 1, Terminal(True))
         folds = cut_folds(data, recipe)
-        chances = Pooled(data, folds, fit_study(data, folds, recipe, 1, Terminal(True))).verdict.probabilities
+        chances = Pooled(data, folds, fit_folds(data, folds, recipe, 1, abs)).verdict.probabilities
         aucs.append(roc_auc_score(data.labels, chances[:, 1]))
     assert abs(np.mean(aucs) - 0.5) < 3 * np.std(aucs) / 30**0.5

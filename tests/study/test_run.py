@@ -3,12 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from builders import light_recipe, table
+from builders import FILES, light_recipe, table
 from sklearn import metrics
 
 import secondread
 from secondread.cohort.phantoms import CLASSES
-from secondread.study.folder import FILES
 
 
 def test_the_files_agree_with_one_another(study):

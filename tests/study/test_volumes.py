@@ -4,12 +4,11 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from builders import nifti, table
+from builders import FILES, nifti, table
 from sklearn.metrics import roc_auc_score
 
 import secondread
 from secondread.cohort.bulb_phantoms import write_bulb_phantoms
-from secondread.study.folder import FILES
 
 FEW = secondread.load_recipe("anosmia", "quick", decision={"voters": ["logistic", "tree", "xgboost"]})
 

@@ -72,7 +72,8 @@ class Model:
             )
             table, names = extracted.table[0], extracted.names
         cohort.settle_faults(skip_bad)
-        if table is None or names != self.feature_names:
+        columns = pd.Index(names).get_indexer(self.feature_names)
+        if table is None or (columns < 0).any():
             raise InputError(
                 "The scans are not of the kinds that the model was trained on. Is one diffusion and the other not?"
             )
@@ -86,7 +87,7 @@ class Model:
         named = {spelling(name): name for name in self.classes}
         if any(spelling(one.label) in named for one in cases):
             known["label"] = [named.get(spelling(one.label), one.label) for one in cases]
-        predictions = prediction_table(known, self.decide(table), self.classes)
+        predictions = prediction_table(known, self.decide(table[:, columns]), self.classes)
         if destination:
             write_csv(predictions, destination)
         return predictions

@@ -107,8 +107,8 @@ def run(
     budget: o.Budget = None,
     classes: o.Classes = None,
     folds: o.Folds = None,
-    repeats: Annotated[int | None, Option(metavar="N", help="Cross-validate this often, reshuffled.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="One seed gives one result.")] = None,
+    repeats: o.Repeats = None,
+    seed: o.Seed = None,
     test: o.Test = None,
     jobs: o.Jobs = None,
     overwrite: o.Overwrite = False,
@@ -126,6 +126,48 @@ def run(
 ) -> None:
     """Estimate how well a recipe does on a cohort, and save the model and a report."""
     _summarise(secondread.run(**_given(locals())))
+
+
+@app.command()
+def compare(
+    cohorts: Annotated[
+        list[Path], Argument(metavar="COHORT...", help="Folders with a subfolder per class, or sheets.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the page and the tables go.")],
+    recipe: Annotated[list[str] | None, o.choices("The recipe to vary, or several to compare.", "NAMES|FILES")] = None,
+    selectors: Annotated[list[str] | None, o.choices("Optimisers, or all nine. Four baselines join them.")] = None,
+    classifiers: Annotated[list[str] | None, o.choices("Classifiers, or all of the recipe's, and their vote.")] = None,
+    families: Annotated[list[str] | None, o.choices("Such as glcm,hog or all: alone and together.")] = None,
+    modalities: Annotated[list[str] | None, o.choices("Such as flair,dti or all: alone and together.")] = None,
+    copies: Annotated[list[str] | None, o.choices("Augmented copies of each image, such as 0,1.", "COUNTS")] = None,
+    metric: Annotated[str, Option(metavar="NAME", help="Rank by auc, accuracy, balanced_accuracy or mcc.")] = "auc",
+    budget: o.Budget = None,
+    agents: Annotated[int | None, Option(metavar="N", help="Of every swarm.")] = None,
+    iterations: Annotated[int | None, Option(metavar="N", help="Of every swarm.")] = None,
+    classes: o.Classes = None,
+    folds: o.Folds = None,
+    repeats: o.Repeats = None,
+    seed: o.Seed = None,
+    test: o.Test = None,
+    jobs: o.Jobs = None,
+    overwrite: o.Overwrite = False,
+    quiet: o.Quiet = False,
+    image: o.Image = None,
+    mask: o.Mask = None,
+    mask_labels: o.MaskLabels = None,
+    label: o.Label = None,
+    patient: o.Patient = None,
+    case: o.Case = None,
+    split: o.Split = None,
+    patient_pattern: o.PatientPattern = None,
+    exclude: o.Exclude = None,
+    skip_bad: o.SkipBad = False,
+) -> None:
+    """Run every combination of some choices on the same folds, and rank them. Separate choices by commas."""
+    comparison = secondread.compare(**_given(locals()))
+    _print(comparison.ranks.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+    _print_phantom_note(any(cohort["phantom"] for cohort in comparison.results["cohorts"]))
+    _print(f"Report: {comparison.report.absolute()}")
 
 
 @app.command()
@@ -157,7 +199,8 @@ def recipe(name: Annotated[str, Argument(help="A built-in recipe, acos or anosmi
 def _given(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's options carry the names of its Python call's. Those not given leave the recipe in charge."""
     given = {name: value for name, value in arguments.items() if value is not None and value is not False}
-    return given | {"exclude": ",".join(given["exclude"])} if "exclude" in given else given
+    repeated = {name: value for name, value in given.items() if isinstance(value, list) and isinstance(value[0], str)}
+    return given | {name: ",".join(values) for name, values in repeated.items()}
 
 
 def _summarise(study: "Study") -> None:
@@ -168,12 +211,16 @@ def _summarise(study: "Study") -> None:
     for title, estimate in lines.items():
         figure = "{value:.3f}  (95% interval {low:.3f} to {high:.3f})".format(**estimate) if estimate else "undefined"
         _print(f"{title:<{max(map(len, lines))}}  {figure}")
-    if results["cohort"]["phantom"]:
+    _print_phantom_note(results["cohort"]["phantom"])
+    _print(f"Model:  {study.report.with_name('model.secondread').absolute()}")
+    _print(f"Report: {study.report.absolute()}")
+
+
+def _print_phantom_note(phantom: bool) -> None:
+    if phantom:
         from secondread.cohort.phantoms import PHANTOM_NOTE
 
         _print(PHANTOM_NOTE)
-    _print(f"Model:  {study.report.with_name('model.secondread').absolute()}")
-    _print(f"Report: {study.report.absolute()}")
 
 
 def _print(text: str) -> None:

@@ -10,6 +10,10 @@ def _reading(text: str, metavar: str = "COLUMN") -> Any:
     return Option(help=text, metavar=metavar, rich_help_panel="Reading the input", show_default=False)
 
 
+def choices(text: str, metavar: str = "NAMES") -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="What to compare", show_default=False)
+
+
 Cohort = Annotated[Path, Argument(help="A folder with a subfolder per class, or a sheet (CSV, TSV, XLSX).")]
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, volumes, folders or sheets.")]
 CsvOut = Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]
@@ -20,6 +24,8 @@ Budget = Annotated[str | None, Option(metavar="quick|standard|paper", help="How 
 MaskFile = Annotated[Path | None, Option(metavar="FILE", help="The mask of a volume, or a folder of its slices.")]
 Classes = Annotated[str | None, Option(metavar="A,B,C", help="The classes, from healthy to most severe.")]
 Folds = Annotated[str | None, Option(metavar="N|loso", help="Folds by patient, or leave one patient out.")]
+Repeats = Annotated[int | None, Option(metavar="N", help="Cross-validate this often, reshuffled.")]
+Seed = Annotated[int | None, Option(metavar="N", help="One seed gives one result.")]
 Test = Annotated[Path | None, Option(metavar="COHORT", help="Score on this cohort, in place of cross-validation.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; all by default. Results do not depend on it.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results of a different study.")]

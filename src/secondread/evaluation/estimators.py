@@ -4,7 +4,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length, check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -21,7 +21,8 @@ class Problem(NamedTuple):
 
 def read_problem(estimator: Any, X: Any, y: Any, groups: Any) -> Problem:
     """An integer `cv` respects `groups`, unlike scikit-learn's."""
-    X, y = validate_data(estimator, X, y, dtype=[np.float64, np.float32], order="C")
+    finite = "allow-nan" if get_tags(estimator).input_tags.allow_nan else True
+    X, y = validate_data(estimator, X, y, dtype=[np.float64, np.float32], order="C", ensure_all_finite=finite)
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2:

@@ -11,7 +11,7 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import stdtrit
 
-from secondread.evaluation.metrics import SIGNED, confusion_metrics, placements, weighted_metrics
+from secondread.evaluation.metrics import SIGNED, auc_influence, confusion_metrics, weighted_metrics
 
 _Z = 1.959964
 # In cross-validation each pair of patients meets twice: once with either one trained on and the other
@@ -97,10 +97,9 @@ def _from_confusion(
 
 def _auc(positive: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
     """The AUC, each patient's influence on it, and the number of patients on each side."""
-    places = np.mean([placements(positive, repeat) for repeat in scores], axis=0)
-    auc = float(places[positive].mean())
-    influence = np.bincount(patients, (places - auc) / np.where(positive, positive.sum(), (~positive).sum()))
-    return auc, influence, np.array([len(np.unique(patients[side])) for side in (positive, ~positive)])
+    auc, influence = auc_influence(positive, scores)
+    sides = np.array([len(np.unique(patients[side])) for side in (positive, ~positive)])
+    return auc, np.bincount(patients, influence), sides
 
 
 def _mean_auc(aucs: list[tuple[float, np.ndarray, np.ndarray]], factor: float) -> Estimate | None:

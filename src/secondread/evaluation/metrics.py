@@ -3,6 +3,7 @@
 import numpy as np
 
 SIGNED = ("mcc", "kappa")  # these run from -1; the others from 0
+PLAIN = ("accuracy", "balanced_accuracy", "mcc", "auc")
 
 
 def confusion_metrics(matrix: np.ndarray) -> dict[str, np.ndarray]:
@@ -62,6 +63,23 @@ def placements(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
         own, others = sign * scores[side], np.sort(sign * scores[~side])
         result[side] = (np.searchsorted(others, own) + np.searchsorted(others, own, "right")) / (2 * len(others))
     return result
+
+
+def auc_influence(positive: np.ndarray, scores: np.ndarray) -> tuple[float, np.ndarray]:
+    """The ROC AUC over the repeats of `scores`, and each case's part in its deviation."""
+    places = np.mean([placements(positive, repeat) for repeat in scores], axis=0)
+    auc = float(places[positive].mean())
+    return auc, (places - auc) / np.where(positive, positive.sum(), (~positive).sum())
+
+
+def plain_scores(labels: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """Without intervals. The AUC of one class alone is NaN."""
+    classes, present = probabilities.shape[1], np.unique(labels)
+    metrics = confusion_metrics(
+        np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, -1) / 1
+    )
+    aucs = [auc_influence(labels == label, probabilities.T[[label]])[0] for label in present if len(present) > 1]
+    return {name: float((metrics | {"auc": np.mean(aucs or np.nan)})[name]) for name in PLAIN}
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Tuning classifiers on a training part's inner folds."""
 
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,7 +10,7 @@ import numpy as np
 
 from secondread.evaluation.splits import Split
 from secondread.models.classifiers import CLASSIFIERS
-from secondread.models.classifiers.base import Classifier, highest
+from secondread.models.classifiers.base import Arrays, Classifier, highest
 from secondread.models.decision import Decision, grid
 from secondread.models.rows import Rows, Training
 from secondread.models.spaces import Range, Shape, Space, Value
@@ -33,6 +35,8 @@ class InnerFolds:
         self.truth = training.labels[np.concatenate([split.test for split in splits])]
         self.weights = training.class_weights(self.truth)[self.truth]
         self._kept: list[tuple[Training, Rows]] = []
+        self.seconds: dict[type, float] = defaultdict(float)
+        """Spent on each kind of classifier."""
 
     def merit(self, predicted: np.ndarray) -> float:
         """Accuracy, which the class weights turn into balanced accuracy."""
@@ -44,12 +48,17 @@ class InnerFolds:
             self._kept = self._kept or list(cut)
         return iter(self._kept or cut)
 
+    def fit(self, classifier: Classifier, training: Training) -> Arrays:
+        started, fitted = time.perf_counter(), classifier.fit(training, self.seed)
+        self.seconds[type(classifier)] += time.perf_counter() - started
+        return fitted
+
     def run(self, candidates: list[Classifier], progress: Progress = lambda share: None) -> list[Trial]:
         """Candidates are tried together, so that they share each fold's kernels and sorted columns."""
         by_fold: list[list[np.ndarray]] = [[] for _ in candidates]
         for part, held_out in self.parts(any(one.uses_basis for one in candidates)):
             for scores, candidate in zip(by_fold, candidates, strict=True):
-                scores.append(candidate.scores(candidate.fit(part, self.seed), held_out))
+                scores.append(candidate.scores(self.fit(candidate, part), held_out))
             progress(1 / len(self.splits))
         joined = map(np.vstack, by_fold)
         return [Trial(c, self._scaler, s, self.merit(highest(s))) for c, s in zip(candidates, joined, strict=True)]

@@ -48,7 +48,7 @@ class Voters:
         members = {
             name: Voter(
                 one.classifier,
-                one.classifier.fit(inner.training, inner.seed),
+                inner.fit(one.classifier, inner.training),
                 fit_sigmoids(one.scores, inner.truth, inner.weights),
             )
             for name, one in trials.items()

@@ -9,6 +9,7 @@ from secondread.features.sets import VOLUME_SETS, Features
 from secondread.imaging.augmentation import Augmentation
 from secondread.imaging.preparation import Preparation
 from secondread.models.decision import Decision
+from secondread.selection.baselines import BASELINES
 from secondread.selection.optimizers import OPTIMIZERS
 from secondread.settings import Settings, one_of
 
@@ -23,7 +24,9 @@ class Validation(Settings):
 
 
 class Selection(Settings):
-    optimizer: Annotated[str, one_of(["none", *OPTIMIZERS])] = "none"
+    families: list[str] = []
+    modalities: list[str] = []
+    optimizer: Annotated[str, one_of([*OPTIMIZERS, *BASELINES])] = "none"
     agents: Annotated[int, Field(ge=1, le=1000)] = 10
     iterations: Annotated[int, Field(ge=0, le=100_000)] = 20
     scored_by: Literal["knn", "member"] = "knn"

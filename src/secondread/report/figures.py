@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-# Okabe and Ito's colours, which people with colour blindness can tell apart.
-COLOURS = ["#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000", "#999999"]
+# Okabe and Ito's colours and two of Tol's, which people with colour blindness can tell apart.
+COLOURS = ["#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000", "#999999", "#882255", "#999933"]
 
 
 def roc_curves(labels: np.ndarray, probabilities: np.ndarray) -> str:
@@ -35,6 +35,14 @@ def convergence(phases: Sequence[Sequence[Sequence[float]]]) -> str:
         axes.plot(costs[:30].T, color=colour, linewidth=0.7, alpha=0.4)
         axes.plot(costs.mean(axis=0), color=colour, linewidth=2, marker="o" if costs.shape[1] == 1 else "")
     axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return _data_uri(axes)
+
+
+def mean_costs(curves: Sequence[np.ndarray]) -> str:
+    axes = _axes("Iteration", "Best cost so far")
+    for number, costs in enumerate(curves):
+        axes.plot(costs, color=COLOURS[number % len(COLOURS)], marker="o" if len(costs) == 1 else "")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _data_uri(axes)
 
@@ -61,7 +69,7 @@ def shape_by_degree(surfaces: dict[int, np.ndarray]) -> str:
 
 
 def _axes(across: str, up: str) -> Axes:
-    axes = Figure(figsize=(4.4, 3.9)).add_axes((0.15, 0.13, 0.82, 0.84))
+    axes = Figure(figsize=(4.4, 3.9)).add_axes((0.17, 0.13, 0.8, 0.84))
     axes.set(xlabel=across, ylabel=up)
     axes.spines[["top", "right"]].set_visible(False)
     return axes

@@ -43,16 +43,19 @@ def render(
     costs = [
         [panel["selection_costs"] for fold in phase["folds"] for panel in fold["panels"]] for phase in results["phases"]
     ]
-    templates = _templates()
-    templates.globals["colours"] = figures.COLOURS
-    return templates.get_template("report.html").render(
-        **results,
-        recipe=recipe,
-        phantom_note=PHANTOM_NOTE,
-        titles={name: kind.title for name, kind in CLASSIFIERS.items()},
-        roc=figures.roc_curves(labels, predictions.iloc[:, -len(classes) :].to_numpy()),
-        convergence=figures.convergence(costs) if costs[0][0] else None,
-        shape=shape and {"case": shape[0], "figure": figures.shape_by_degree(shape[1])},
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            **results,
+            recipe=recipe,
+            colours=figures.COLOURS,
+            phantom_note=PHANTOM_NOTE,
+            titles={name: kind.title for name, kind in CLASSIFIERS.items()},
+            roc=figures.roc_curves(labels, predictions.iloc[:, -len(classes) :].to_numpy()),
+            convergence=figures.convergence(costs) if costs[0][0] else None,
+            shape=shape and {"case": shape[0], "figure": figures.shape_by_degree(shape[1])},
+        )
     )
 
 
@@ -60,16 +63,16 @@ def render_masks(overlays: list[tuple[Case, dict[str, bytes]]]) -> str:
     cases = [
         (case, {name: base64.b64encode(jpeg).decode() for name, jpeg in scans.items()}) for case, scans in overlays
     ]
-    return _templates().get_template("masks.html").render(cases=cases)
+    return templates().get_template("masks.html").render(cases=cases)
 
 
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("secondread.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"counted": counted, "metric_titles": METRICS, "weighted_titles": WEIGHTED_METRICS}
-    return templates
+    environment.globals |= {"counted": counted, "metric_titles": METRICS, "weighted_titles": WEIGHTED_METRICS}
+    return environment

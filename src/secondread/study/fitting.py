@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ from secondread.parallel import each
 from secondread.recipes.schema import Recipe
 from secondread.study.folds import Folds
 from secondread.study.intake import Dataset
-from secondread.study.panel import Numbers, Task, fit_panel
-from secondread.terminal import Terminal
+from secondread.study.panel import Made, Numbers, Task, fit_panel
 
 _WORKING_MEMORY = 4 << 30  # fewer panels are fitted at once if they would need more than this together
 _SMALL_TABLE = 1 << 20  # values; fitting to fewer is mostly Python, which threads cannot share out
@@ -35,10 +34,8 @@ class Fit(NamedTuple):
     rule: Rule
     ballots: list[Ballots]
     """Of each phase, for the test cases."""
-    choices: list[list[dict[str, Any]]]
+    panels_made: list[list[Made]]
     """Of each phase and panel."""
-    selected: np.ndarray
-    """How many of its panels kept each feature."""
     panels: list[list[Panel]] | None
     """Only of the model that is saved."""
 
@@ -57,19 +54,25 @@ class _Job(NamedTuple):
 class _Done(NamedTuple):
     inner_ballots: Ballots
     ballots: Ballots
-    choices: dict[str, Any]
-    columns: np.ndarray
+    made: Made
     panel: Panel | None
 
 
-def fit_study(data: Dataset, folds: Folds, recipe: Recipe, jobs: int, terminal: Terminal) -> list[Fit]:
-    work, small = list(_jobs(data, folds, recipe)), data.table.size < _SMALL_TABLE
+def fit_folds(
+    data: Dataset, folds: Folds, recipe: Recipe, jobs: int, progress: Progress, saving: bool = True
+) -> list[Fit]:
+    """Without `saving`, this is one of a comparison's many studies, and no model is kept."""
+    work, small = list(_jobs(data, folds, recipe, saving)), data.table.size < _SMALL_TABLE
     most = max(job.rows for job in work)
     memory = 12 * most * data.table.shape[2] + 40 * min(most, recipe.decision.max_basis) ** 2
     at_once = max(1, min(jobs, len(work), _WORKING_MEMORY // memory))
-    in_processes = small and at_once > 1 and (len(work) >= _WORTH_PROCESSES or recipe.decision.vote == "pairs")
-    fits = []
-    with steady(), terminal.progress("Fitting", sum(map(_effort, work))) as advance:
+    many = len(work) >= _WORTH_PROCESSES or recipe.decision.vote == "pairs" or not saving
+    in_processes, fits, total = small and at_once > 1 and many, [], sum(map(_effort, work))
+
+    def advance(effort: float) -> None:
+        progress(effort / total)
+
+    with steady():
         run = partial(
             _run, Numbers(data.table, data.labels), recipe, jobs // at_once, None if in_processes else advance
         )
@@ -83,10 +86,10 @@ def fit_study(data: Dataset, folds: Folds, recipe: Recipe, jobs: int, terminal: 
     return fits
 
 
-def _jobs(data: Dataset, folds: Folds, recipe: Recipe) -> Iterator[_Job]:
+def _jobs(data: Dataset, folds: Folds, recipe: Recipe, saving: bool) -> Iterator[_Job]:
     decision, validation = recipe.decision, recipe.validation
     splits = {(r, f): split for r, repeat in enumerate(folds.repeats, 1) for f, split in enumerate(repeat, 1)}
-    if not folds.given:
+    if saving and not folds.given:
         splits = {(0, 0): Split(np.arange(len(data.cases)), np.arange(0))} | splits
     panels = [[name] for name in decision.voters] if decision.vote == "pairs" else [list(decision.voters)]
     for place, split in splits.items():
@@ -98,7 +101,7 @@ def _jobs(data: Dataset, folds: Folds, recipe: Recipe) -> Iterator[_Job]:
             rows = len(data.table) * int((outcome_of(labels, outcomes) >= 0).sum())
             for number, voters in enumerate(panels):
                 task = Task(outcomes, voters, split.train, inner, [*seed, phase, number, 1])
-                yield _Job(place, phase, split, task, rows, saved=folds.given or place == (0, 0))
+                yield _Job(place, phase, split, task, rows, saved=saving and (folds.given or place == (0, 0)))
 
 
 def _effort(job: _Job) -> float:
@@ -114,9 +117,9 @@ def _run(numbers: Numbers, recipe: Recipe, jobs: int, advance: Progress | None, 
             advance(share * _effort(job))
 
     with nullcontext() if advance else steady():
-        panel, inner_ballots, choices = fit_panel(numbers, job.task, recipe, jobs, progress)
+        panel, inner_ballots, made = fit_panel(numbers, job.task, recipe, jobs, progress)
         ballots = panel.ballots(numbers.table[0], job.split.test) if len(job.split.test) else {}
-    return _Done(inner_ballots, ballots, choices, panel.scaler.columns, panel if job.saved else None)
+    return _Done(inner_ballots, ballots, made, panel if job.saved else None)
 
 
 def _gather(data: Dataset, job: _Job, by_phase: list[list[_Done]], recipe: Recipe) -> Fit:
@@ -126,11 +129,9 @@ def _gather(data: Dataset, job: _Job, by_phase: list[list[_Done]], recipe: Recip
     phases = plan(len(data.classes), recipe.decision.cascade)
     rule = choose_rule(phases, inner_ballots, data.labels[inner_cases], recipe.decision)
     ballots = [merged(done.ballots for done in phase) for phase in by_phase]
-    choices = [[done.choices for done in phase] for phase in by_phase]
-    columns = np.concatenate([done.columns for phase in by_phase for done in phase])
+    made = [[done.made for done in phase] for phase in by_phase]
     panels = [
         [done.panel for done in phase if done.panel and not set(voting).isdisjoint(done.inner_ballots)]
         for phase, voting in zip(by_phase, rule.voting, strict=True)
     ]
-    selected = np.bincount(columns, minlength=data.table.shape[2])
-    return Fit(*job.place, job.split, rule, ballots, choices, selected, panels if job.saved else None)
+    return Fit(*job.place, job.split, rule, ballots, made, panels if job.saved else None)

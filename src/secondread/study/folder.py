@@ -1,7 +1,9 @@
 """A study's output folder."""
 
 import contextlib
+import io
 import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from secondread.errors import InputError, listed
 from secondread.output import csv_bytes, replacing
 from secondread.recipes.schema import Recipe
 
-RESULTS, PREDICTIONS, RECIPE, MODEL, REPORT = FILES = (
+RESULTS, PREDICTIONS, RECIPE, MODEL, REPORT = (
     "results.json",
     "predictions.csv",
     "recipe.toml",
@@ -31,8 +33,8 @@ def require_writable(out: Path) -> None:
         raise InputError(f"--out is '{out}', and '{nearest}' is not a folder that can be written to. Choose another.")
 
 
-def require_same_study(out: Path, study: str) -> None:
-    present = [name for name in FILES if (out / name).exists()]
+def require_same_study(out: Path, study: str, others: Sequence[str] = (PREDICTIONS, RECIPE, MODEL)) -> None:
+    present = [name for name in (RESULTS, *others, REPORT) if (out / name).exists()]
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         if orjson.loads((out / RESULTS).read_bytes())["study"] == study:
             return
@@ -52,13 +54,19 @@ def write_study(
     rows: np.ndarray,
     page: str,
 ) -> None:
-    """No file replaces an earlier one until all five are written. The model is verified on `rows`."""
+    """The model is verified on `rows`."""
+    write_model(model, rows, saved := io.BytesIO())
+    settings = tomli_w.dumps(recipe.model_dump(mode="json")).encode()
+    write_files(
+        out, results, page, {PREDICTIONS: csv_bytes(predictions), RECIPE: [settings], MODEL: [saved.getvalue()]}
+    )
+
+
+def write_files(out: Path, results: dict[str, Any], page: str, others: Mapping[str, Iterable[bytes]]) -> None:
+    """No file replaces an earlier one until all are written, and the results go first."""
+    summary = orjson.dumps(results, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
     with contextlib.ExitStack() as stack:
-        file = {name: stack.enter_context(replacing(out / name)) for name in reversed(FILES)}
-        file[RESULTS].write(orjson.dumps(results, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
-        file[PREDICTIONS].writelines(csv_bytes(predictions))
-        tomli_w.dump(recipe.model_dump(mode="json"), file[RECIPE])
-        write_model(model, rows, file[MODEL])
-        file[REPORT].write(page.encode())
-        for one in file.values():
-            one.flush()
+        for name, content in {REPORT: [page.encode()], **others, RESULTS: [summary]}.items():
+            file = stack.enter_context(replacing(out / name))
+            file.writelines(content)
+            file.flush()

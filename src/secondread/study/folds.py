@@ -7,7 +7,7 @@ import numpy as np
 from secondread.cohort.case import spelling
 from secondread.errors import InputError, counted, listed
 from secondread.evaluation.splits import Split, leave_one_patient_out, patient_folds, patients_per_class
-from secondread.recipes.schema import Recipe, Validation
+from secondread.recipes.schema import Recipe
 from secondread.study.intake import Dataset
 
 FEWEST_TO_TRAIN = 2  # patients of each class: one to fit on and one to tune on
@@ -21,10 +21,11 @@ class Folds:
     notes: list[str]
 
 
-def cut_folds(data: Dataset, recipe: Recipe) -> Folds:
+def cut_folds(data: Dataset, recipe: Recipe, repeat_given: bool = False) -> Folds:
+    """With `repeat_given`, each repeat of a given split fits it again from another seed."""
     validation = recipe.validation
     if any(case.part == "test" for case in data.cases):
-        folds = _given_split(data, validation)
+        folds = _given_split(data, validation.repeats, repeat_given)
     else:
         loso = validation.folds == "loso"
         _require_patients(
@@ -55,7 +56,7 @@ def cut_folds(data: Dataset, recipe: Recipe) -> Folds:
     return folds
 
 
-def _given_split(data: Dataset, validation: Validation) -> Folds:
+def _given_split(data: Dataset, repeats: int, repeated: bool) -> Folds:
     tested = np.array([case.part == "test" for case in data.cases])
     ids = {spelling(case.patient) for case in data.cases if case.patient and case.part == "test"}
     if both := sorted({c.patient for c in data.cases if c.part != "test" and spelling(c.patient) in ids}):
@@ -73,9 +74,10 @@ def _given_split(data: Dataset, validation: Validation) -> Folds:
         )
     if absent := [name for label, name in enumerate(data.classes) if label not in data.labels[tested]]:
         notes.append(f"No test case is of class {listed(absent)}, so the scores that need one are not given.")
-    if validation.repeats > 1:
+    if repeats > 1 and not repeated:
         notes.append("The given split is scored once, whatever the number of repeats.")
-    return Folds([[Split(np.flatnonzero(~tested & ~leaking), np.flatnonzero(tested))]], True, notes)
+    split = Split(np.flatnonzero(~tested & ~leaking), np.flatnonzero(tested))
+    return Folds([[split]] * (repeats if repeated else 1), True, notes)
 
 
 def _require_patients(data: Dataset, rows: np.ndarray, fewest: int, purpose: str, remedy: str) -> None:

@@ -17,10 +17,11 @@ from secondread.cohort.reading import Source, distinct_names, joined, read_cohor
 from secondread.errors import BadCasesError, Fault, InputError, counted, listed
 from secondread.features.cache import Cache
 from secondread.features.extraction import Extracted, extract_cohort
+from secondread.features.families import Names
 from secondread.features.plan import Plan
 from secondread.features.sets import VOLUME_SETS, Features
 from secondread.recipes.loading import FOR_PICTURES, FOR_VOLUMES, load_recipe
-from secondread.recipes.schema import Recipe
+from secondread.recipes.schema import Recipe, Selection
 from secondread.terminal import Terminal
 
 _NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "--", "?"}
@@ -51,6 +52,22 @@ class Dataset:
         for array in (self.labels, self.patients, self.table[0]):
             content.update(array.data)
         return content.digest()
+
+    def columns(self, selection: Selection) -> np.ndarray:
+        """Those of the selection's families and modalities."""
+        if not (selection.families or selection.modalities):
+            return np.arange(len(self.feature_names))
+        columns = Names(self.feature_names, self.modalities).columns(selection.families, selection.modalities)
+        if not len(columns):
+            raise InputError(f"No feature of {listed(selection.families)} is of {listed(selection.modalities)}.")
+        return columns
+
+    def narrowed(self, selection: Selection) -> "Dataset":
+        if len(columns := self.columns(selection)) == len(self.feature_names):
+            return self
+        return replace(
+            self, table=self.table.take(columns, axis=2), feature_names=[self.feature_names[i] for i in columns]
+        )
 
 
 def open_cohort(

@@ -1,5 +1,6 @@
 """Fitting one panel of voters. All that learns from the features is here, and reads only the training cases."""
 
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -14,7 +15,8 @@ from secondread.models.scaling import Scaler
 from secondread.models.tuning import InnerFolds, OwnError, Progress, Trial, tune
 from secondread.models.vote import Ballots, Voters
 from secondread.recipes.schema import Recipe
-from secondread.selection.selector import SwarmSelector
+from secondread.selection.optimizers import OPTIMIZERS
+from secondread.study.selecting import select
 
 _TUNING_EFFORT = 20  # of one inner fold, in subsets scored; only the progress bar depends on it
 
@@ -34,37 +36,48 @@ class Task(NamedTuple):
     seed: list[int]
 
 
+class Made(NamedTuple):
+    """How a panel came about. Only `choices` enters a study's results, which must repeat exactly."""
+
+    choices: dict[str, Any]
+    columns: np.ndarray
+    seconds: float
+    tuning_seconds: dict[str, float]
+    """The part of that which each voter took."""
+
+
 class Fitted(NamedTuple):
     panel: Panel
     inner_ballots: Ballots
     """Out of fold, for the test cases of one inner split after another."""
-    choices: dict[str, Any]
+    made: Made
 
 
 def fit_panel(
     data: Numbers, task: Task, recipe: Recipe, jobs: int = 1, progress: Progress = lambda share: None
 ) -> Fitted:
     """Voters that share features are tuned after the selection. One with its own is tuned before it."""
+    started = time.perf_counter()
     part, decision, selection = _TrainingPart(data, task, recipe), recipe.decision, recipe.selection
     spaces = {name: decision.voters[name] for name in task.voters}
-    effort = selection.agents * (selection.iterations + 1) * (selection.optimizer != "none")
+    effort = selection.agents * (selection.iterations + 1) * (selection.optimizer in OPTIMIZERS)
     selecting = effort / (effort + _TUNING_EFFORT * len(task.inner))
 
     def tuned(folds: Callable[[str], InnerFolds]) -> dict[str, Trial]:
         return tune(folds, spaces, decision, lambda done: progress(done * (1 - selecting)))
 
-    def selected(kind: str, classifier: Classifier | None = None) -> tuple[Scaler, list[float]]:
+    def selected(kind: str, classifier: Classifier | None = None) -> tuple[Scaler, dict[str, Any]]:
         return part.select(kind, classifier, jobs, lambda done: progress(done * selecting))
 
     if decision.vote == "pairs":
         ((name, best),) = tuned(cache(lambda kind: part.folds(part.scaler(kind), kind))).items()
-        kind, (scaler, costs) = best.scaler, selected(best.scaler, best.classifier)
+        kind, (scaler, search) = best.scaler, selected(best.scaler, best.classifier)
         inner = part.folds(scaler, kind)
         # A pair's later stage also meets the cases that its first stage wrongly passes on.
         scores = {name: part.score_every_case(best.classifier, scaler, inner)}
         trials = {name: best._replace(scores=scores[name][part.belongs])}
     else:
-        kind, (scaler, costs) = decision.scalers[0], selected(decision.scalers[0])
+        kind, (scaler, search) = decision.scalers[0], selected(decision.scalers[0])
         inner = part.folds(scaler, kind)
         trials = tuned(lambda kind: inner)
         scores = {name: np.zeros((len(part.belongs), len(task.outcomes))) for name in trials}
@@ -73,8 +86,10 @@ def fit_panel(
 
     voters = Voters.fit(inner, trials)
     settings = {name: trial.classifier.model_dump(include=set(spaces[name])) for name, trial in trials.items()}
-    choices = {"scaler": kind, "features_kept": len(scaler.columns), "selection_costs": costs, "settings": settings}
-    return Fitted(Panel(scaler, voters), {name: voters.members[name].verdict(scores[name]) for name in spaces}, choices)
+    choices = {"scaler": kind, "features_kept": len(scaler.columns), **search, "settings": settings}
+    spent = {name: inner.seconds[type(trial.classifier)] for name, trial in trials.items()}
+    made = Made(choices, scaler.columns, time.perf_counter() - started, spent)
+    return Fitted(Panel(scaler, voters), {name: voters.members[name].verdict(scores[name]) for name in spaces}, made)
 
 
 class _TrainingPart:
@@ -106,22 +121,18 @@ class _TrainingPart:
 
     def select(
         self, kind: str, classifier: Classifier | None, jobs: int, progress: Progress
-    ) -> tuple[Scaler, list[float]]:
-        """The scaler that keeps the selected features, and the search's cost by iteration."""
+    ) -> tuple[Scaler, dict[str, Any]]:
+        """The scaler that keeps the selected features, and an account of the search."""
         selection, scaler = self._recipe.selection, self.scaler(kind)
         if selection.optimizer == "none":
-            return scaler, []
+            return scaler, {"selection_costs": [], "subsets_scored": 0}
         sample = sample_rows(self._labels, selection.max_rows, self._rng)
-        own_error = partial(OwnError, classifier, selection.balanced, self._seed) if classifier else None
-        selector = SwarmSelector(
-            **selection.model_dump(exclude={"max_rows", "scored_by"}),
-            cv=[[np.flatnonzero(np.isin(sample, side)) for side in split] for split in self._splits],
-            scorer=own_error if selection.scored_by == "member" else None,
-            random_state=int(self._rng.integers(2**31)),
-            n_jobs=jobs,
-        )
-        selector.fit(scaler.transform(self._table, self._rows[sample]), self._labels[sample], progress=progress)
-        return scaler.keeping(selector.support_), selector.history_.tolist()
+        splits = [Split(*(np.flatnonzero(np.isin(sample, side)) for side in split)) for split in self._splits]
+        own = classifier if selection.scored_by == "member" else None
+        scorer = partial(OwnError, own, selection.balanced, self._seed) if own else None
+        X, y, seed = scaler.transform(self._table, self._rows[sample]), self._labels[sample], self._rng.integers(2**31)
+        mask, costs, scored = select(X, y, splits, selection, scorer, int(seed), jobs, progress)
+        return scaler.keeping(mask), {"selection_costs": costs, "subsets_scored": scored}
 
     def score_every_case(self, classifier: Classifier, scaler: Scaler, inner: InnerFolds) -> np.ndarray:
         """Out-of-fold scores of all inner test cases, of this phase or not."""

@@ -1,7 +1,7 @@
 """From the folds' ballots to predictions and scores."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,21 @@ from secondread.study.intake import Dataset
 _PAIRS_LISTED, _FEATURES_LISTED = 8, 30
 
 
+class Held(NamedTuple):
+    """Held-out verdicts, as `score` takes them."""
+
+    labels: np.ndarray
+    predicted: np.ndarray
+    probabilities: np.ndarray
+    patients: np.ndarray
+    refitted: bool
+
+
 class Pooled:
     """The held-out verdicts of all folds. Their rows run through `cases` once for each repeat."""
 
     def __init__(self, data: Dataset, folds: Folds, fits: list[Fit]) -> None:
-        self._data, self._folds = data, folds
-        self._fits, self._saved = [fit for fit in fits if fit.fold], next(fit for fit in fits if fit.panels)
+        self._data, self._folds, self._fits = data, folds, [fit for fit in fits if fit.fold]
         tested = [fit.split.test for fit in self._fits]
         repeat, fold = np.repeat([(fit.repeat, fit.fold) for fit in self._fits], list(map(len, tested)), axis=0).T
         self._order = np.lexsort((np.concatenate(tested), repeat))
@@ -47,14 +56,27 @@ class Pooled:
         }
         return prediction_table(known, self.verdict, data.classes)
 
-    def scores(self) -> dict[str, Any]:
+    def phase_verdict(self, number: int) -> Verdict:
+        return self._pool([fit.rule.phase_verdicts(fit.ballots)[number] for fit in self._fits])
+
+    def names(self, outcomes: Outcomes) -> list[str]:
+        return [" or ".join(self._data.classes[label] for label in members) for members in outcomes]
+
+    def held(self, labels: np.ndarray, verdict: Verdict, patients: np.ndarray | None = None) -> Held:
+        """Cases labelled -1 are left out."""
+        patients, kept = self._data.patients[self.cases] if patients is None else patients, labels >= 0
+        predicted = verdict.predicted.reshape(-1, len(labels))
+        chances = verdict.probabilities.reshape(*predicted.shape, -1)
+        return Held(labels[kept], predicted[:, kept], chances[:, kept], patients[kept], not self._folds.given)
+
+    def scores(self, saved: Fit) -> dict[str, Any]:
         data, labels = self._data, self._data.labels[self.cases]
         return {
             "scored_cases": len(self.cases),
             "scored_patients": len(np.unique(data.patients[self.cases])),
             **self._score(labels, self.verdict, data.classes, weighted=True),
             "per_patient": self._per_patient(),
-            "phases": [self._phase(*numbered) for numbered in enumerate(self._saved.rule.phases)],
+            "phases": [self._phase(saved, number) for number in range(len(saved.rule.phases))],
             "pairs": self._pairs(),
             "selected": self._selected(),
         }
@@ -67,14 +89,9 @@ class Pooled:
         patients: np.ndarray | None = None,
         weighted: bool = False,
     ) -> dict[str, Any]:
-        """Cases labelled -1 are left out."""
-        patients = self._data.patients[self.cases] if patients is None else patients
-        kept = labels >= 0
-        if not kept.any():
+        if labels.max() < 0:
             return {"metrics": {}, "per_class": {}, "confusion": []}
-        predicted = verdict.predicted.reshape(-1, len(labels))[:, kept]
-        chances = verdict.probabilities.reshape(-1, len(labels), len(names))[:, kept]
-        scores = score(labels[kept], predicted, chances, patients[kept], not self._folds.given, weighted)
+        scores = score(*self.held(labels, verdict, patients), weighted)
         per_class = dict(zip(names, scores["classes"], strict=True))
         return {"metrics": scores["metrics"], "per_class": per_class, "confusion": scores["confusion"]}
 
@@ -93,26 +110,26 @@ class Pooled:
         means /= sizes[:, None]
         return self._score(units[:, 1], Verdict(highest(votes + means / 2), means), data.classes, units[:, 0])
 
-    def _phase(self, number: int, outcomes: Outcomes) -> dict[str, Any]:
+    def _phase(self, saved: Fit, number: int) -> dict[str, Any]:
         """Scored on every case that truly belongs to it, whatever the earlier phases said."""
-        names = [" or ".join(self._data.classes[label] for label in members) for members in outcomes]
-        labels = outcome_of(self._data.labels[self.cases], outcomes)
+        outcomes = saved.rule.phases[number]
+        names, labels = self.names(outcomes), outcome_of(self._data.labels[self.cases], outcomes)
 
         def choices(fit: Fit) -> dict[str, Any]:
             trained = int((outcome_of(self._data.labels[fit.split.train], outcomes) >= 0).sum())
-            return {"training_cases": trained, "voting": fit.rule.voting[number], "panels": fit.choices[number]}
+            panels = [made.choices for made in fit.panels_made[number]]
+            return {"training_cases": trained, "voting": fit.rule.voting[number], "panels": panels}
 
-        votes = self._pool([fit.rule.phase_verdicts(fit.ballots)[number] for fit in self._fits])
         voters = {
             name: self._pool([fit.ballots[number][name] for fit in self._fits])
             for name in self._fits[0].ballots[number]
         }
         return {
             "outcomes": names,
-            "vote": self._score(labels, votes, names),
+            "vote": self._score(labels, self.phase_verdict(number), names),
             "voters": {name: self._score(labels, verdict, names) for name, verdict in voters.items()},
             "folds": [{"repeat": fit.repeat, "fold": fit.fold, **choices(fit)} for fit in self._fits],
-            "model": choices(self._saved),
+            "model": choices(saved),
         }
 
     def _pairs(self) -> list[dict[str, Any]]:
@@ -127,8 +144,9 @@ class Pooled:
         return rows
 
     def _selected(self) -> dict[str, Any]:
-        searches = sum(len(panels) for fit in self._fits for panels in fit.choices)
-        shares = np.sum([fit.selected for fit in self._fits], axis=0) / searches
+        kept = [made.columns for fit in self._fits for phase in fit.panels_made for made in phase]
+        searches = len(kept)
+        shares = np.bincount(np.concatenate(kept), minlength=len(self._data.feature_names)) / searches
         most = np.argsort(-shares, kind="stable")[:_FEATURES_LISTED]
         # The share that the luckiest feature reaches, 19 times in 20, if each search picks at random.
         by_chance = binom.ppf(0.95 ** (1 / len(shares)), searches, shares.mean()) / searches

@@ -19,7 +19,7 @@ from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.report.page import render
 from secondread.study import folder
-from secondread.study.fitting import fit_study
+from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
 from secondread.study.intake import Dataset, open_cohort, take_in
 from secondread.study.results import Pooled
@@ -75,7 +75,7 @@ def run(
         "cohort": reading | {"classes": classes},
     }
     cases, recipe = open_cohort(cohort, recipe, budget, **sections)
-    data = take_in(cases, test, recipe, jobs, terminal)
+    data = take_in(cases, test, recipe, jobs, terminal).narrowed(recipe.selection)
     recipe = load_recipe(recipe, cohort={"classes": data.classes})
     tell(data, terminal)
     cut = cut_folds(data, recipe)
@@ -84,8 +84,9 @@ def run(
     if not overwrite:
         folder.require_same_study(out, identity)
 
-    fits = fit_study(data, cut, recipe, jobs, terminal)
-    pooled = Pooled(data, cut, fits)
+    with terminal.progress("Fitting", 100) as advance:
+        fits = fit_folds(data, cut, recipe, jobs, lambda share: advance(100 * share))
+    pooled, saved = Pooled(data, cut, fits), next(fit for fit in fits if fit.panels)
     results = {
         "format": RESULTS_FORMAT,
         "version": __version__,
@@ -94,11 +95,10 @@ def run(
         "cohort": describe_cohort(data),
         "validation": {"given_split": cut.given, "folds": len(cut.repeats[0]), "repeats": len(cut.repeats)},
         **list_irregularities(data, cut.notes),
-        **pooled.scores(),
+        **pooled.scores(saved),
     }
     about = {key: results[key] for key in ("cohort", "validation", "metrics", "per_class")}
     about["recipe"] = recipe.model_dump(mode="json", exclude={"cohort"})
-    saved = next(fit for fit in fits if fit.panels)
     parts = (data.features, data.feature_names, recipe.image, data.modalities, saved.panels or [], saved.rule)
     model = Model(data.classes, *parts, about)
     study = Study(out, results, pooled.predictions(), model)

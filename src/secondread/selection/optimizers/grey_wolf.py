@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondread.selection.search import Moves
+from secondread.selection.search import Moves, fittest
 
 
 def grey_wolf(agents: int, dimensions: int, iterations: int, rng: np.random.Generator, variant: int) -> Moves:
@@ -10,9 +10,7 @@ def grey_wolf(agents: int, dimensions: int, iterations: int, rng: np.random.Gene
     leaders, leader_costs = wolves[:0], np.empty(0)
     for t in range(1, iterations + 1):
         costs = yield wolves
-        seen, seen_costs = np.vstack([leaders, wolves]), np.append(leader_costs, costs)
-        best = np.resize(np.argsort(seen_costs, kind="stable"), 3)
-        leaders, leader_costs = seen[best], seen_costs[best]
+        leaders, leader_costs = fittest(np.vstack([leaders, wolves]), np.append(leader_costs, costs), 3)
         wolves = move(wolves, leaders, 2 * (1 - t / iterations), variant, rng)
     yield wolves
 

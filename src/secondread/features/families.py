@@ -1,0 +1,44 @@
+"""Picking features by the family and the modality in their names."""
+
+import re
+
+import numpy as np
+
+from secondread.errors import InputError, listed
+
+FAMILIES = ("firstorder", "glcm", "glrlm", "glszm", "gldm", "ngtdm", "hog", "shape", "sh", "diffusion")
+
+
+class Names:
+    """`modalities` are those of volumes, whose features start with them. In a table, any word of a name will do."""
+
+    def __init__(self, names: list[str], modalities: list[str]) -> None:
+        self.modalities = [name for name in modalities if name]
+        longest_first = sorted(self.modalities, key=len, reverse=True)
+        owners = [next((one for one in longest_first if name.startswith(f"{one}_")), "") for name in names]
+        self._owners = list(map(_words, owners))
+        self._rest = [_words(name.removeprefix(owner)) for name, owner in zip(names, owners, strict=True)]
+
+    def families(self) -> list[str]:
+        return [family for family in FAMILIES if self._with(family).any()]
+
+    def columns(self, families: list[str], modalities: list[str]) -> np.ndarray:
+        """Those of any of the families and any of the modalities. An empty list means all."""
+        kept = np.ones(len(self._rest), bool)
+        for kind, wanted in (("family", families), ("modality", modalities)):
+            owned = kind == "modality" and self.modalities
+            found = [np.array(self._owners) == _words(one) if owned else self._with(one) for one in wanted]
+            if absent := [one for one, columns in zip(wanted, found, strict=True) if not columns.any()]:
+                known = self.families() if kind == "family" else self.modalities
+                remedy = f"Choose from {listed(known, 20)}." if known else "Give a word of the features' names."
+                raise InputError(f"No feature is of the {kind} {listed(absent)}. {remedy}")
+            kept &= np.any(found, axis=0) if found else True
+        return np.flatnonzero(kept)
+
+    def _with(self, word: str) -> np.ndarray:
+        word = _words(word)
+        return np.array([word in name for name in self._rest])
+
+
+def _words(text: str) -> str:
+    return " " + " ".join(re.findall(r"[^\W_]+", text.casefold())) + " "

@@ -1,0 +1,78 @@
+"""A comparison's page."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondread.cohort.phantoms import PHANTOM_NOTE
+from secondread.report.page import templates
+
+_PAIRS_SHOWN = 30
+
+
+def render_comparison(results: dict[str, Any], scores: pd.DataFrame, paired: pd.DataFrame) -> str:
+    from secondread.report import figures  # Matplotlib is slow to import
+
+    ranking, whole = results["ranking"], scores["task"].iloc[0]
+    best, test = ranking["entries"][0]["entry"], "p_delong" if ranking["metric"] == "auc" else "p_mcnemar"
+    paired = paired.sort_values(test, kind="stable")
+    against_best = paired[(paired["task"] == whole) & ((paired["a"] == best) | (paired["b"] == best))]
+    tables = {
+        cohort: {task: _records(rows) for task, rows in of_cohort.groupby("task", sort=False)}
+        for cohort, of_cohort in scores.groupby("cohort", sort=False)
+    }
+    return (
+        templates()
+        .get_template("comparison.html")
+        .render(
+            **results,
+            colours=figures.COLOURS,
+            phantom_note=PHANTOM_NOTE,
+            whole=whole,
+            tables=tables,
+            grid=_grid(scores[scores["task"] == whole], results["entries"], ranking["metric"]),
+            curves=[
+                (title, list(lines), figures.mean_costs(list(lines.values()))) for title, lines in _curves(results)
+            ],
+            cliques=_cliques(sorted(row["mean_rank"] for row in ranking["entries"]), ranking["critical_difference"]),
+            paired={cohort: _records(rows.head(_PAIRS_SHOWN)) for cohort, rows in paired.groupby("cohort")},
+            rivals=len(against_best),
+            beaten=int((against_best[f"{test}_holm"] < 0.05).sum()),
+        )
+    )
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [{key: None if pd.isna(value) else value for key, value in row.items()} for row in table.to_dict("records")]
+
+
+def _grid(scores: pd.DataFrame, entries: list[dict[str, Any]], metric: str) -> pd.DataFrame | None:
+    """With several axes, the first across and the rest down."""
+    across, *down = dict.fromkeys(axis for entry in entries for axis in entry["choices"])
+    if not down:
+        return None
+    rows = scores[down].agg(", ".join, axis=1)
+    return scores[metric].groupby([rows, scores[across]]).mean().unstack().loc[rows.unique(), scores[across].unique()]
+
+
+def _curves(results: dict[str, Any]) -> list[tuple[str, dict[str, np.ndarray]]]:
+    """The mean over the cohorts, with a figure for each set of selectors that faced the same problem."""
+    figures: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for entry in results["entries"]:
+        if entry["convergence"][0] and not entry["voter"]:
+            rest = ", ".join(
+                value for axis, value in entry["choices"].items() if axis not in ("selector", "classifier")
+            )
+            title, line = (rest, entry["choices"]["selector"]) if "selector" in entry["choices"] else ("", rest)
+            figures[title][line or entry["recipe"]["selection"]["optimizer"]] = np.mean(entry["convergence"], axis=0)
+    return list(figures.items())
+
+
+def _cliques(ranks: list[float], difference: float) -> list[tuple[float, float]]:
+    """The longest runs of rising ranks that lie within the critical difference."""
+    runs: dict[float, float] = {}
+    for first in ranks:
+        runs.setdefault(max(rank for rank in ranks if rank - first <= difference), first)
+    return [(first, last) for last, first in runs.items() if last > first or ranks.count(first) > 1]

@@ -1,0 +1,25 @@
+"""Transient search optimisation (Qais, Hasanien and Alghuwainem 2020), on the unit cube."""
+
+import numpy as np
+
+from secondread.selection.search import Moves, leader
+
+K = 1.0
+
+
+def transient_search(agents: int, dimensions: int, iterations: int, rng: np.random.Generator) -> Moves:
+    x = rng.random((agents, dimensions))
+    best = leader(x, (yield x))
+    for t in range(1, iterations + 1):
+        x = move(x, best.position, 2 * (1 - t / iterations), rng).clip(0, 1)
+        best = leader(x, (yield x), best)
+
+
+def move(x: np.ndarray, best: np.ndarray, z: float, rng: np.random.Generator) -> np.ndarray:
+    def r() -> np.ndarray:
+        return rng.random((len(x), 1))
+
+    Q, C = z * (2 * r() - 1), K * z * r() + 1
+    gap = x - C * best
+    ringing = (np.cos(2 * np.pi * Q) + np.sin(2 * np.pi * Q)) * np.abs(gap)
+    return best + np.exp(-Q) * np.where(r() < 0.5, gap, ringing)

@@ -1,0 +1,1 @@
+"""Several ways of doing a study, on the same folds."""

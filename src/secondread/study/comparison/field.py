@@ -1,0 +1,64 @@
+"""One cohort of a comparison: its numbers under each recipe, and the folds that all entries share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from secondread.cohort.reading import Source
+from secondread.errors import InputError, listed
+from secondread.features.families import Names
+from secondread.recipes.loading import load_recipe
+from secondread.recipes.schema import Recipe
+from secondread.study.comparison.entries import Entry
+from secondread.study.comparison.outcomes import Outcome, outcome
+from secondread.study.fitting import fit_folds
+from secondread.study.folds import cut_folds
+from secondread.study.intake import Dataset, open_cohort, take_in
+from secondread.study.summary import describe_cohort, list_irregularities, tell
+from secondread.terminal import Terminal
+
+
+class Field:
+    def __init__(
+        self, name: str, source: Source, test: Source | None, first: Recipe, jobs: int, terminal: Terminal
+    ) -> None:
+        self.name, self._source, self._test, self._jobs, self._terminal = name, source, test, jobs, terminal
+        self._datasets: dict[str, Dataset] = {}
+        terminal.say(f"Cohort {name}")
+        self.data = self.dataset(first)
+        tell(self.data, terminal)
+        self.folds = cut_folds(self.data, first, repeat_given=True)
+        self.names = Names(self.data.feature_names, self.data.modalities)
+        terminal.notes(self.folds.notes)
+
+    def dataset(self, recipe: Recipe) -> Dataset:
+        """Read once for each way of describing the cases. The first decides the patients and the classes."""
+        first = next(iter(self._datasets.values()), None)
+        key = recipe.model_dump_json(include={"image", "augmentation", "features"})
+        if first and not first.features:
+            return first
+        if key not in self._datasets:
+            recipe = load_recipe(recipe, cohort={"classes": first and first.classes})
+            data = take_in(open_cohort(self._source, recipe, None)[0], self._test, recipe, self._jobs, self._terminal)
+            if first and (odd := {case.name for case in data.cases} ^ {case.name for case in first.cases}):
+                raise InputError(f"Only some entries can use {listed(sorted(odd))}. Remove them from the cohort.")
+            self._datasets[key] = replace(data, patients=first.patients) if first else data
+        return self._datasets[key]
+
+    def digest(self) -> bytes:
+        return b"".join(data.digest() for data in self._datasets.values())
+
+    def describe(self) -> dict[str, Any]:
+        validation = {"given_split": self.folds.given, "folds": len(self.folds.repeats[0])}
+        return {"name": self.name, **describe_cohort(self.data), **validation} | list_irregularities(
+            self.data, self.folds.notes
+        )
+
+    def play(self, entries: list[Entry], advance: Callable[[float], None]) -> Iterator[Outcome]:
+        """`advance` is given 1 in all."""
+        fitted = [(recipe, list(sharing)) for recipe, sharing in groupby(entries, lambda entry: entry.recipe)]
+        for recipe, sharing in fitted:
+            data = self.dataset(recipe).narrowed(recipe.selection)
+            fits = fit_folds(data, self.folds, recipe, self._jobs, lambda share: advance(share / len(fitted)), False)
+            yield from (outcome(self.name, entry, data, self.folds, fits) for entry in sharing)

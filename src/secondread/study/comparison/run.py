@@ -1,0 +1,176 @@
+"""A whole comparison."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from secondread import __version__
+from secondread.cohort.reading import Source, as_list
+from secondread.errors import InputError, counted, listed, printable
+from secondread.evaluation.metrics import PLAIN
+from secondread.output import csv_bytes
+from secondread.parallel import worker_count
+from secondread.recipes.loading import load_recipe
+from secondread.recipes.schema import Recipe
+from secondread.report.comparison import render_comparison
+from secondread.study import folder
+from secondread.study.comparison import entries as choices
+from secondread.study.comparison import tables
+from secondread.study.comparison.entries import Entry, Several
+from secondread.study.comparison.field import Field
+from secondread.study.intake import open_cohort
+from secondread.terminal import Terminal
+
+COMPARISON_FORMAT = 1
+_TABLES = ("scores", "ranks", "contrasts", "paired", "folds", "predictions")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Each table is also in `out`, as a CSV file of its name."""
+
+    out: Path
+    results: dict[str, Any]
+    scores: pd.DataFrame
+    ranks: pd.DataFrame
+    contrasts: pd.DataFrame
+    paired: pd.DataFrame
+    folds: pd.DataFrame
+    predictions: pd.DataFrame
+
+    @property
+    def report(self) -> Path:
+        return self.out / folder.REPORT
+
+    def __repr__(self) -> str:
+        return f"Comparison(out={str(self.out)!r}, entries={len(self.ranks)})"
+
+
+def compare(
+    cohorts: Source | Sequence[Source],
+    out: str | os.PathLike[str],
+    recipe: Several = None,
+    *,
+    selectors: Several = None,
+    classifiers: Several = None,
+    families: Several = None,
+    modalities: Several = None,
+    copies: Several = None,
+    metric: str = "auc",
+    budget: str | None = None,
+    agents: int | None = None,
+    iterations: int | None = None,
+    classes: Sequence[str] | str | None = None,
+    folds: int | str | None = None,
+    repeats: int | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    test: Source | None = None,
+    mask_labels: str | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **reading: Any,
+) -> Comparison:
+    """Runs every combination of the choices on the same folds of each cohort, and writes tables and a page.
+
+    `recipe` and the choices after it each take a list, or names separated by commas; the choices also take "all".
+    With one recipe and no choice, all selectors are compared. The other arguments are those of `run`.
+    """
+    out, terminal, jobs, sources = Path(out), Terminal(quiet), worker_count(jobs), as_list(cohorts)
+    if (metric := metric.lower()) not in PLAIN:
+        raise InputError(f"There is no --metric '{metric}'. Choose from {listed(PLAIN)}.")
+    if not sources or (test is not None and len(sources) > 1):
+        raise InputError("Give one cohort or more; with --test, just one.")
+    folder.require_writable(out)
+    if (out / folder.MODEL).exists():
+        raise InputError(f"'{out}' holds a study and its model. Choose another --out.")
+    sections = {
+        "validation": {"folds": folds, "repeats": repeats, "seed": seed},
+        "selection": {"agents": agents, "iterations": iterations},
+        "features": {"mask_labels": mask_labels},
+        "cohort": reading | {"classes": classes},
+    }
+    recipes = _recipes(sources[0], choices.as_items(recipe) or [None], budget, sections)
+    if len(recipes) == 1 and not any(map(choices.as_items, (selectors, classifiers, families, modalities, copies))):
+        selectors = "all"
+    axes = {"augmentation": choices.copies_axis(copies), "selector": choices.selector_axis(selectors)}
+    first = choices.combine(recipes, axes, classifiers, None)[0].recipe  # a slip in a name shows before any reading
+    fields = [Field(*named, test, first, jobs, terminal) for named in zip(_cohort_names(sources), sources, strict=True)]
+    names = fields[0].names
+    parts = {
+        "modality": choices.part_axis("modalities", modalities, names.modalities),
+        "family": choices.part_axis("families", families, names.families()),
+    }
+    entries = choices.combine(recipes, parts | axes, classifiers, names)
+    _require_a_contest(fields, entries, metric, bool(axes["augmentation"]))
+    settings = repr([__version__, metric, [(entry.name, entry.recipe.model_dump_json()) for entry in entries]])
+    identity = hashlib.sha256(settings.encode() + b"".join(field.digest() for field in fields)).hexdigest()
+    if not overwrite:
+        folder.require_same_study(out, identity, [f"{name}.csv" for name in _TABLES])
+
+    terminal.say(f"Comparing {len(entries)} entries on {counted(len(fields), 'cohort')}")
+    with terminal.progress("Comparing", 100 * len(fields)) as advance:
+        outcomes = [one for field in fields for one in field.play(entries, lambda share: advance(100 * share))]
+    scores, paired = tables.score_table(outcomes), tables.paired_table(outcomes)
+    ranking = tables.ranking(outcomes, scores, metric)
+    results = {
+        "format": COMPARISON_FORMAT,
+        "version": __version__,
+        "study": identity,
+        "cohorts": [field.describe() for field in fields],
+        "entries": [
+            {
+                "name": entry.name,
+                "choices": entry.choices,
+                "voter": entry.voter,
+                "recipe": entry.recipe.model_dump(mode="json"),
+                "convergence": [one.convergence for one in outcomes if one.entry is entry],
+            }
+            for entry in entries
+        ],
+        "ranking": ranking,
+    }
+    ranks, contrasts = pd.DataFrame(ranking["entries"]), pd.DataFrame(ranking["contrasts"])
+    by_fold, predictions = tables.stacked(outcomes, "folds"), tables.stacked(outcomes, "predictions")
+    done = Comparison(out, results, scores, ranks, contrasts, paired, by_fold, predictions)
+    files = {f"{name}.csv": csv_bytes(getattr(done, name)) for name in _TABLES}
+    folder.write_files(out, results, render_comparison(results, scores, paired), files)
+    return done
+
+
+def _recipes(source: Source, given: list[Any], budget: str | None, sections: dict[str, Any]) -> dict[str, Recipe]:
+    """All take the first one's cohort options and folds."""
+    first = open_cohort(source, given[0], budget, **sections)[1]
+    shared = {"cohort": first.cohort.model_dump(), "validation": first.validation.model_dump(exclude={"inner_folds"})}
+    others = [load_recipe(one, budget, **(sections | shared)) for one in given[1:]]
+    return dict(zip(choices.recipe_names(given), [first, *others], strict=True))
+
+
+def _cohort_names(sources: list[Source]) -> list[str]:
+    """A file's own name, or its folder's where that is all that tells it."""
+    paths = [Path("table") if isinstance(one, pd.DataFrame) else Path(one).resolve() for one in sources]
+    if len(paths) - sum(isinstance(one, pd.DataFrame) for one in sources) > len({*paths} - {Path("table")}):
+        raise InputError("A cohort is given twice, and would count twice. Give each once.")
+    stems = [path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem for path in paths]
+    vague = [stem == "index" or stems.count(stem) > 1 for stem in stems]
+    named = [(unclear and path.parent.name) or stem for path, stem, unclear in zip(paths, stems, vague, strict=True)]
+    return choices.distinct([printable(name) for name in named])
+
+
+def _require_a_contest(fields: list[Field], entries: list[Entry], metric: str, augmenting: bool) -> None:
+    """Reads all that the entries need, so that any fault shows before the long work."""
+    if len(entries) < 2:
+        raise InputError("There is only one entry. Give an option two or more choices, such as --classifiers knn,tree.")
+    for field in fields:
+        if augmenting and not field.data.features:
+            raise InputError(f"'{field.name}' is a table, which has no images to augment. Drop --copies.")
+        tested = {label for split in field.folds.repeats[0] for label in field.data.labels[split.test]}
+        if len(tested) < 2 and metric != "accuracy":
+            raise InputError(f"The test cases of '{field.name}' are all of one class. Give --metric accuracy.")
+        for entry in entries:
+            field.dataset(entry.recipe).columns(entry.recipe.selection)
