@@ -34,3 +34,21 @@ def phantoms(tmp_path_factory):
 @pytest.fixture(scope="session")
 def study(phantoms, tmp_path_factory):
     return secondread.run(phantoms, tmp_path_factory.mktemp("study"), budget="quick", classes=CLASSES, quiet=True)
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """MobileNetV3's ImageNet weights, which are downloaded once."""
+    pytest.importorskip("timm").create_model("mobilenetv3_large_100.ra_in1k", pretrained=True)
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    """Random ones of timm's `test_efficientnet`, for tests of the plumbing."""
+    torch, timm = pytest.importorskip("torch"), pytest.importorskip("timm")
+    torch.manual_seed(0)
+    model, path = timm.create_model("test_efficientnet"), tmp_path_factory.mktemp("weights") / "tiny.pth"
+    for _ in range(30):  # so that batch normalisation keeps the values in range
+        model(torch.randn(4, 3, 32, 32))
+    torch.save(model.state_dict(), path)
+    return path

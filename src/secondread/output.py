@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
-_OUR_HEADER = re.compile(rb"case,((patient,)?(label,)?predicted,|(?!.*,label\b)\w*(firstorder_mean|diffusion_\w+),)")
+_OUR_HEADER = re.compile(
+    rb"case,((patient,)?(label,)?predicted,|(?!.*,label\b)\w*(firstorder_mean|embedding_0|diffusion_\w+),)"
+)
 
 
 @contextmanager

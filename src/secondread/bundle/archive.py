@@ -1,4 +1,4 @@
-"""The model file: a zip of JSON and arrays, with no pickle. docs/model-file.md gives the format."""
+"""The model file: a zip of JSON, arrays and ONNX, with no pickle. docs/model-file.md gives the format."""
 
 import hashlib
 import io
@@ -13,6 +13,8 @@ import orjson
 
 from secondread import __version__
 from secondread.bundle.model import Model
+from secondread.deep.runtime import Embedder, check_picture
+from secondread.deep.settings import Network
 from secondread.errors import InputError
 from secondread.features.sets import Features
 from secondread.imaging.preparation import Preparation
@@ -21,10 +23,10 @@ from secondread.models.classifiers import CLASSIFIERS
 from secondread.models.scaling import Scaler
 from secondread.models.vote import Voter, Voters
 
-FORMAT = 1
+FORMAT = 2
 MAX_MODEL_BYTES = 8 << 30
 CHECK_ROWS = 8
-_MANIFEST, _CHECKSUM = "model.json", "sha256"
+_MANIFEST, _NETWORK, _CHECKSUM = "model.json", "network.onnx", "sha256"
 
 
 def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
@@ -51,10 +53,14 @@ def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
             [{name: voter.classifier.model_dump() for name, voter in panel.voters.members.items()} for panel in panels]
             for panels in model.panels
         ],
+        "network": model.embedder and model.embedder.network.shareable().model_dump(),
         "rule": asdict(model.rule),
         "about": model.about,
     }
     members = {_MANIFEST: orjson.dumps(manifest)}
+    if model.embedder:
+        members[_NETWORK] = model.embedder.graph
+        arrays["check/network"] = model.embedder(check_picture(model.embedder.network.side))
     for name, array in arrays.items():
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
@@ -93,7 +99,7 @@ def _assemble(members: dict[str, bytes]) -> Model:
     arrays = {
         name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
         for name, content in members.items()
-        if name != _MANIFEST
+        if name.endswith(".npy")
     }
 
     def under(prefix: str) -> dict[str, np.ndarray]:
@@ -108,6 +114,11 @@ def _assemble(members: dict[str, bytes]) -> Model:
         }
         return Panel(Scaler(**under(f"{folder}/scaler/")), Voters(members, arrays[f"{folder}/basis"]))
 
+    embedder = None
+    if manifest.get("network"):  # format 1 has no such key
+        embedder = Embedder(members[_NETWORK], Network(**manifest["network"]))
+        if not embedder.gives(arrays["check/network"]):
+            raise ValueError("its network no longer gives its own check values")
     model = Model(
         manifest["classes"],
         manifest["features"] and Features(**manifest["features"]),
@@ -117,6 +128,7 @@ def _assemble(members: dict[str, bytes]) -> Model:
         [[panel(f"{p}/{n}", one) for n, one in enumerate(panels)] for p, panels in enumerate(manifest["panels"])],
         Rule(**manifest["rule"]),
         manifest["about"],
+        embedder,
     )
     if not _agrees(model, arrays["check/rows"], arrays["check/probabilities"]):
         raise ValueError("it no longer gives its own check rows' answers")

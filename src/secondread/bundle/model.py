@@ -3,14 +3,18 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from secondread.bundle.heat import HeatMaps
 from secondread.cohort.case import Case, CohortOptions, spelling
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
+from secondread.deep.runtime import Embedder
+from secondread.deep.settings import Network
 from secondread.errors import InputError, listed
 from secondread.features.extraction import extract_cohort
 from secondread.features.plan import Plan
@@ -19,7 +23,7 @@ from secondread.imaging.preparation import Preparation
 from secondread.models.cascade import Panel, Rule
 from secondread.models.vote import Verdict, merged
 from secondread.output import csv_destination, write_csv
-from secondread.parallel import worker_count
+from secondread.parallel import each, worker_count
 from secondread.terminal import Terminal
 
 
@@ -37,6 +41,7 @@ class Model:
     rule: Rule
     about: dict[str, Any]
     """The recipe, the cohort's counts and the validated scores. Nothing here names a case or a patient."""
+    embedder: Embedder | None = None
 
     def __repr__(self) -> str:
         return f"Model(classes={self.classes!r}, features={self.features.set if self.features else 'table'!r})"
@@ -52,13 +57,19 @@ class Model:
         out: str | os.PathLike[str] | None = None,
         *,
         mask: str | os.PathLike[str] | None = None,
+        heat_maps: str | os.PathLike[str] | None = None,
         image: str = "",
         case: str = "",
         skip_bad: bool = False,
         jobs: int | None = None,
         quiet: bool = False,
     ) -> pd.DataFrame:
-        """A row for each image, or for each row of a feature table. `image` and `case` name a sheet's columns."""
+        """A row for each image, or for each row of a feature table. `image` and `case` name a sheet's columns.
+
+        A model with a network can draw each case's heat map in the folder `heat_maps`.
+        """
+        if heat_maps is not None and not self.embedder:
+            raise InputError("Heat maps need a model with a network, such as one of the recipe aquila.")
         destination = None if out is None else csv_destination(out, paths_of(inputs))
         terminal = Terminal(quiet)
         cohort = read_inputs(
@@ -67,9 +78,9 @@ class Model:
         table, names = cohort.table, self.feature_names
         if self.features:
             cohort.cases = [self._with_known_scans(one) for one in cohort.cases]
-            extracted = extract_cohort(
-                cohort, Plan(self.features, self.preparation), None, worker_count(jobs), terminal
-            )
+            network = self.embedder.network if self.embedder else Network()
+            plan = Plan(self.features, bool(self.modalities), self.preparation, network=network, embedder=self.embedder)
+            extracted = extract_cohort(cohort, plan, None, worker_count(jobs), terminal)
             table, names = extracted.table[0], extracted.names
         cohort.settle_faults(skip_bad)
         columns = pd.Index(names).get_indexer(self.feature_names)
@@ -87,7 +98,16 @@ class Model:
         named = {spelling(name): name for name in self.classes}
         if any(spelling(one.label) in named for one in cases):
             known["label"] = [named.get(spelling(one.label), one.label) for one in cases]
-        predictions = prediction_table(known, self.decide(table[:, columns]), self.classes)
+        verdict = self.decide(table[:, columns])
+        predictions = prediction_table(known, verdict, self.classes)
+        if heat_maps is not None:
+            painter = HeatMaps(plan, Path(heat_maps), columns, self.decide)
+            drawn = each(
+                lambda i: painter.draw(i + 1, cases[i], table[i], verdict.predicted[i]),
+                range(len(cases)),
+                worker_count(jobs),
+            )
+            predictions.insert(len(known) + 1, "heat_map", [str(path) for path in drawn])
         if destination:
             write_csv(predictions, destination)
         return predictions

@@ -80,7 +80,9 @@ def check(
 def extract(
     inputs: o.Inputs,
     out: o.CsvOut,
-    features: Annotated[str | None, Option(metavar="SET", help="acos, anosmia or diffusion.")] = None,
+    features: o.Features = None,
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
     mask: o.MaskFile = None,
     bins: Annotated[int | None, Option(metavar="N", help="Grey levels within a mask; 32 by default.")] = None,
     bin_width: Annotated[
@@ -105,6 +107,9 @@ def run(
     out: Annotated[Path, Option(metavar="DIR", help="Where the report, the results and the model go.")],
     recipe: o.Recipe = None,
     budget: o.Budget = None,
+    features: o.Features = None,
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
     classes: o.Classes = None,
     folds: o.Folds = None,
     repeats: o.Repeats = None,
@@ -137,6 +142,7 @@ def compare(
     recipe: Annotated[list[str] | None, o.choices("The recipe to vary, or several to compare.", "NAMES|FILES")] = None,
     selectors: Annotated[list[str] | None, o.choices("Optimisers, or all nine. Four baselines join them.")] = None,
     classifiers: Annotated[list[str] | None, o.choices("Classifiers, or all of the recipe's, and their vote.")] = None,
+    backbones: Annotated[list[str] | None, o.choices("timm names, NAME=WEIGHTS, or all of the paper's four.")] = None,
     families: Annotated[list[str] | None, o.choices("Such as glcm,hog or all: alone and together.")] = None,
     modalities: Annotated[list[str] | None, o.choices("Such as flair,dti or all: alone and together.")] = None,
     copies: Annotated[list[str] | None, o.choices("Augmented copies of each image, such as 0,1.", "COUNTS")] = None,
@@ -175,6 +181,7 @@ def predict(
     model: Annotated[Path, Argument(help="A model.secondread written by run.")],
     inputs: o.Inputs,
     out: o.CsvOut,
+    heat_maps: Annotated[Path | None, Option(metavar="DIR", help="Draw where a network found each class.")] = None,
     mask: o.MaskFile = None,
     jobs: o.Jobs = None,
     quiet: o.Quiet = False,
@@ -191,7 +198,7 @@ def predict(
 
 
 @app.command()
-def recipe(name: Annotated[str, Argument(help="A built-in recipe, acos or anosmia.")]) -> None:
+def recipe(name: Annotated[str, Argument(help="acos, anosmia, aquila or slices.")]) -> None:
     """Print a recipe's TOML, to copy and edit."""
     print(secondread.recipe_text(name), end="")
 

@@ -18,7 +18,8 @@ Cohort = Annotated[Path, Argument(help="A folder with a subfolder per class, or 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, volumes, folders or sheets.")]
 CsvOut = Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]
 Recipe = Annotated[
-    str | None, Option(metavar="NAME|FILE", help="acos, anosmia (the default for volumes) or a TOML file.")
+    str | None,
+    Option(metavar="NAME|FILE", help="acos, anosmia (the default for volumes), aquila, slices or a TOML file."),
 ]
 Budget = Annotated[str | None, Option(metavar="quick|standard|paper", help="How hard to search.")]
 MaskFile = Annotated[Path | None, Option(metavar="FILE", help="The mask of a volume, or a folder of its slices.")]
@@ -26,6 +27,11 @@ Classes = Annotated[str | None, Option(metavar="A,B,C", help="The classes, from 
 Folds = Annotated[str | None, Option(metavar="N|loso", help="Folds by patient, or leave one patient out.")]
 Repeats = Annotated[int | None, Option(metavar="N", help="Cross-validate this often, reshuffled.")]
 Seed = Annotated[int | None, Option(metavar="N", help="One seed gives one result.")]
+Features = Annotated[str | None, Option(metavar="SET", help="acos, anosmia, diffusion or embedding.")]
+Backbone = Annotated[
+    str | None, Option(metavar="NAME", help="mobilenet, vgg19, densenet, efficientnet or a timm name.")
+]
+Weights = Annotated[Path | None, Option(metavar="FILE", help="The backbone's weights, in place of the download.")]
 Test = Annotated[Path | None, Option(metavar="COHORT", help="Score on this cohort, in place of cross-validation.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; all by default. Results do not depend on it.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results of a different study.")]

@@ -27,14 +27,19 @@ class Cache:
         # Keyed by the code itself, so that no change to it can meet stale values.
         package = Path(__file__).parent.parent
         code = hashlib.sha256(f"{PIL.__version__} {cv2.__version__}".encode())
-        for source in sorted([*package.glob("imaging/**/*.py"), *package.glob("features/**/*.py")]):
+        for source in sorted(
+            path for name in ("imaging", "deep", "features") for path in package.glob(f"{name}/**/*.py")
+        ):
             code.update(source.read_bytes())
         self._folder = cache_folder() / "features" / code.hexdigest()[:16]
         with contextlib.suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds thumbnails of patients
 
+    def path(self, key: Sequence[object]) -> Path:
+        return self._folder / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+
     def fetch(self, key: Sequence[object], compute: Callable[[], Sequence[np.ndarray]]) -> list[np.ndarray]:
-        path = self._folder / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+        path = self.path(key)
         with contextlib.suppress(OSError):
             stored = path.read_bytes()
             if len(stored) > 4 and zlib.crc32(stored[4:]).to_bytes(4) == stored[:4]:

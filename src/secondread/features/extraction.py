@@ -7,11 +7,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from secondread.cohort.case import Case, Cohort
+from secondread.deep.pictures import Pictures
 from secondread.errors import Fault, InputError, counted, listed
 from secondread.features.cache import Cache
 from secondread.features.pictures import describe_picture
 from secondread.features.plan import Description, Plan
-from secondread.features.sets import VOLUME_SETS
 from secondread.imaging.likeness import Sketch
 from secondread.parallel import each
 from secondread.terminal import Terminal
@@ -24,12 +24,13 @@ class Extracted:
     names: list[str] = field(default_factory=list)
     sketches: list[Sketch] = field(default_factory=list)
     overlays: list[tuple[Case, dict[str, bytes]]] = field(default_factory=list)
+    pictures: Pictures | None = None
 
 
 def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, terminal: Terminal) -> Extracted:
     """Unreadable cases move to the cohort's faults, and DICOM gives its patient id to a case without one."""
     describe: Callable[..., Description] = describe_picture
-    if plan.features.set in VOLUME_SETS:
+    if plan.volumes:
         from secondread.features.volumes import describe_volumes as describe  # slow to import
 
     def attempt(case: Case) -> Description | Fault:
@@ -49,8 +50,11 @@ def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, t
             if isinstance(one, Fault):
                 cohort.faults.append(one)
                 continue
+            result.names = one.names
+            if one.bags:
+                result.pictures = result.pictures or Pictures(plan.network.side, one.names)
+                result.pictures.add(len(cases), one.bags)
             if one.values and not cases:
-                result.names = one.names
                 result.table = np.empty((len(one.values), count, len(one.names)), one.values[0].dtype)
             for version, values in enumerate(one.values):
                 result.table[version, len(cases)] = values

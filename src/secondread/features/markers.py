@@ -30,14 +30,7 @@ Maps = dict[str, tuple[Region, np.ndarray]]
 def anosmia(regions: Regions, settings: "Features", remarks: list[str]) -> dict[str, float]:
     """201 markers of the image, and FA and MD if the scan has them."""
     maps, markers = _diffusion_maps(regions, remarks), {}
-    textured = regions.image and (regions.image, regions.image.values()[:, 0])
-    if maps and settings.diffusion_texture != "unweighted":
-        textured = maps[settings.diffusion_texture]
-    elif regions.image and regions.gradients:
-        frames, bvals, _ = regions.gradients
-        unweighted = frames[bvals <= max(UNWEIGHTED, bvals.min())]
-        textured = regions.image, regions.image.values()[:, unweighted].mean(axis=1, dtype=np.float64)
-    if textured:
+    if textured := _textured(regions, settings, maps):
         markers = _texture(*textured, settings) | _shape(textured[0], remarks)
     if maps and settings.kept_apart():
         return markers | {f"diffusion_{name}": maps[name][1].mean() for name in ("fa", "md")}
@@ -52,6 +45,22 @@ def anosmia(regions: Regions, settings: "Features", remarks: list[str]) -> dict[
 def diffusion(regions: Regions, settings: "Features", remarks: list[str]) -> dict[str, float]:
     """The mean of each diffusion measure. A scan that is not diffusion has none."""
     return {f"diffusion_{name}": values.mean() for name, (_, values) in _diffusion_maps(regions, remarks).items()}
+
+
+def pictured(regions: Regions, settings: "Features") -> tuple[Region, np.ndarray]:
+    """What a network is shown: the image that texture is read from or, of ready maps alone, FA."""
+    maps = _diffusion_maps(regions, []) if regions.maps or settings.diffusion_texture != "unweighted" else {}
+    return _textured(regions, settings, maps) or maps["fa"]
+
+
+def _textured(regions: Regions, settings: "Features", maps: Maps) -> tuple[Region, np.ndarray] | None:
+    if maps and settings.diffusion_texture != "unweighted":
+        return maps[settings.diffusion_texture]
+    if regions.image and regions.gradients:
+        frames, bvals, _ = regions.gradients
+        unweighted = frames[bvals <= max(UNWEIGHTED, bvals.min())]
+        return regions.image, regions.image.values()[:, unweighted].mean(axis=1, dtype=np.float64)
+    return (regions.image, regions.image.values()[:, 0]) if regions.image else None
 
 
 def _diffusion_maps(regions: Regions, remarks: list[str]) -> Maps:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from secondread.deep.runtime import Embedder
+from secondread.deep.settings import Network
 from secondread.features.sets import Features
 from secondread.imaging.augmentation import Augmentation
 from secondread.imaging.likeness import Sketch
@@ -17,12 +19,16 @@ Fetch = Callable[[Sequence[object], Callable[[], Sequence[np.ndarray]]], Sequenc
 @dataclass(frozen=True)
 class Plan:
     features: Features
+    volumes: bool
     preparation: Preparation = field(default_factory=Preparation)
     augmentation: Augmentation = field(default_factory=Augmentation)
     seed: int = 0
     sketches: bool = False
     checking: bool = False
     """Only read the files, and draw each mask over its image."""
+    network: Network = field(default_factory=Network)
+    embedder: Embedder | None = None
+    """Without one, the set `embedding` gives pictures to fine-tune on in place of values."""
 
 
 @dataclass
@@ -32,6 +38,8 @@ class Description:
     names: list[str] = field(default_factory=list)
     values: list[np.ndarray] = field(default_factory=list)
     """Of the case itself, then of each augmented copy."""
+    bags: list[np.ndarray] = field(default_factory=list)
+    """Of pictures, one for each name."""
     sketch: Sketch | None = None
     remarks: list[str] = field(default_factory=list)
     overlays: dict[str, bytes] = field(default_factory=dict)

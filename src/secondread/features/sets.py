@@ -41,13 +41,14 @@ PICTURE_SETS = {
         _acos,
     )
 }
+EMBEDDING = "embedding"  # of pictures and of volumes
 VOLUME_SETS = {"anosmia": VolumeSet("anosmia", needs_mask=True), "diffusion": VolumeSet("diffusion", needs_mask=False)}
 
 
 class Features(Settings):
     """All but `set` concern volumes."""
 
-    set: Annotated[str, one_of(PICTURE_SETS | VOLUME_SETS)] = "acos"
+    set: Annotated[str, one_of([*PICTURE_SETS, *VOLUME_SETS, EMBEDDING])] = "acos"
     bins: Annotated[int, Field(ge=2, le=MAX_LEVELS)] = 32
     bin_width: Annotated[float, Field(ge=0)] = 0.0
     mask_labels: str = ""
@@ -69,6 +70,9 @@ class Features(Settings):
         if not re.fullmatch(r"|\d+([,+]\d+)*|\w+=\d+(\+\d+)*(,\w+=\d+(\+\d+)*)*", text) or len({*names}) < len(names):
             raise ValueError("write 2 to pick a label, 1,2 to merge two, or left=1,right=2 to keep them apart")
         return text
+
+    def of_volumes(self, cohort_has_volumes: bool) -> bool:
+        return self.set in VOLUME_SETS or (self.set == EMBEDDING and cohort_has_volumes)
 
     def kept_apart(self) -> bool:
         return "=" in self.mask_labels

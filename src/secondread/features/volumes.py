@@ -6,12 +6,15 @@ from functools import partial
 import numpy as np
 import orjson
 
+from secondread.deep.runtime import Embedder
 from secondread.errors import InputError, counted
 from secondread.features import markers
+from secondread.features.embedding import names_of, pooled
 from secondread.features.plan import Description, Fetch, Plan
-from secondread.features.sets import VOLUME_SETS, Features
+from secondread.features.sets import EMBEDDING, VOLUME_SETS, Features
 from secondread.features.shape.harmonics import DEGREE, expand
 from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.masked import masked_slices
 from secondread.imaging.volumes.overlay import overlay, sketch_region
 from secondread.imaging.volumes.reading import Regions, read_regions
 
@@ -22,7 +25,7 @@ _MOST_TO_MERGE = 32
 def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Description:
     settings, described, values, recognisable = plan.features, Description(), [], []
     for scan in scans:
-        if VOLUME_SETS[settings.set].needs_mask and not scan.mask:
+        if settings.set != EMBEDDING and VOLUME_SETS[settings.set].needs_mask and not scan.mask:
             raise InputError(
                 f"'{settings.set}' needs a mask. Give it in a sheet's mask column, or beside one volume with --mask."
             )
@@ -43,15 +46,23 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
             chosen = regions.only(labels)
             described.remarks += [f"The mask has no label {one}" for one in labels or () if one not in present]
             key = (settings, _digest(chosen))
-            if not plan.checking:
+            if plan.checking:
+                continue
+            if settings.set != EMBEDDING:
                 found, about = fetch(key, partial(_compute, chosen, settings))
                 names, remarks = orjson.loads(about.tobytes())
-                described.names += ["_".join(filter(None, (scan.modality, name, marker))) for marker in names]
                 described.remarks += remarks
                 values.append(found)
+            elif embedder := plan.embedder:
+                values += fetch((*key, embedder.digest, plan.network.slices), partial(_embed, chosen, plan, embedder))
+                names = names_of([""], len(values[-1]))
+            else:
+                names = [""]
+                described.bags.append(_slices(chosen, plan))
+            described.names += ["_".join(filter(None, (scan.modality, name, marker))) for marker in names]
     if plan.sketches:  # from a structural scan, if there is one
         described.sketch = sketch_region(min(recognisable, key=lambda pair: pair[0])[1])
-    if not plan.checking:
+    if not plan.checking and not described.bags:
         if not described.names:
             raise InputError("This is no diffusion scan. Give a 4D scan with .bval and .bvec, or fa and md columns.")
         described.values = [np.concatenate(values)]
@@ -78,6 +89,16 @@ def _digest(regions: Regions) -> str:
         for array in (region.labels, values, *(regions.gradients or ())):
             digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def _slices(regions: Regions, plan: Plan) -> np.ndarray:
+    return masked_slices(
+        *markers.pictured(regions, plan.features), plan.network.slices, plan.network.size, plan.network.side
+    )
+
+
+def _embed(regions: Regions, plan: Plan, embedder: Embedder) -> list[np.ndarray]:
+    return [pooled([embedder(picture) for picture in _slices(regions, plan)])]
 
 
 def _compute(regions: Regions, settings: Features) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 _CHUNK = 128  # rows at a time, so that nothing of the table's size is held in float64
 _ROW_NORMS = {"l1": 1.0, "l2": 2.0, "max": np.inf}
-SCALERS = ("standard", "minmax", "maxabs", "robust", *_ROW_NORMS)
+SCALERS = ("standard", "minmax", "maxabs", "robust", *_ROW_NORMS, "none")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from secondread.cohort.case import CohortOptions
-from secondread.features.sets import VOLUME_SETS, Features
+from secondread.deep.settings import Network
+from secondread.features.sets import EMBEDDING, VOLUME_SETS, Features
 from secondread.imaging.augmentation import Augmentation
 from secondread.imaging.preparation import Preparation
 from secondread.models.decision import Decision
@@ -44,6 +45,7 @@ class Recipe(Settings):
     image: Preparation = Preparation()
     augmentation: Augmentation = Augmentation()
     features: Features = Features()
+    network: Network = Network()
     selection: Selection = Selection()
     decision: Decision = Decision()
 
@@ -55,4 +57,16 @@ class Recipe(Settings):
             self.augmentation.copies or self.image.size or self.image.guided_radius
         ):
             raise ValueError("volumes are not resized, filtered or augmented; remove [image] and [augmentation]")
+        if self.fine_tunes() and self.augmentation.copies:
+            raise ValueError("a network that is fine-tuned augments its own pictures; remove [augmentation]")
+        decision = self.decision
+        if "head" in decision.voters and not (
+            self.fine_tunes()
+            and self.network.output == "scores"
+            and (decision.cascade, decision.scalers, self.selection.optimizer) == (False, ["none"], "none")
+        ):
+            raise ValueError("'head' takes a fine-tuned network's scores as they are, as in the recipe 'slices'")
         return self
+
+    def fine_tunes(self) -> bool:
+        return self.features.set == EMBEDDING and self.network.epochs > 0

@@ -31,19 +31,29 @@ def convergence(phases: Sequence[Sequence[Sequence[float]]]) -> str:
     """For each phase, the best cost by iteration: faint for each search, and bold for their mean."""
     axes = _axes("Iteration", "Best cost so far")
     for number, folds in enumerate(phases):
-        costs, colour = np.array(folds), COLOURS[number % len(COLOURS)]
-        axes.plot(costs[:30].T, color=colour, linewidth=0.7, alpha=0.4)
-        axes.plot(costs.mean(axis=0), color=colour, linewidth=2, marker="o" if costs.shape[1] == 1 else "")
+        _faint_and_mean(axes, np.array(folds), COLOURS[number % len(COLOURS)])
     axes.set_ylim(bottom=0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _data_uri(axes)
+
+
+def learning(folds: Sequence[Sequence[Sequence[float]]]) -> str:
+    """Validation accuracy by epoch: faint for each run of each fold, and bold for their mean."""
+    axes, runs = _axes("Epoch", "Validation accuracy"), np.vstack(folds)
+    _faint_and_mean(axes, runs, COLOURS[0], first=1)
+    return _data_uri(axes)
+
+
+def _faint_and_mean(axes: Axes, curves: np.ndarray, colour: str, first: int = 0) -> None:
+    steps = first + np.arange(curves.shape[1])
+    axes.plot(steps, curves[:30].T, color=colour, linewidth=0.7, alpha=0.4)
+    axes.plot(steps, curves.mean(axis=0), color=colour, linewidth=2, marker="o" if len(steps) == 1 else "")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def mean_costs(curves: Sequence[np.ndarray]) -> str:
     axes = _axes("Iteration", "Best cost so far")
     for number, costs in enumerate(curves):
-        axes.plot(costs, color=COLOURS[number % len(COLOURS)], marker="o" if len(costs) == 1 else "")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        _faint_and_mean(axes, costs[None], COLOURS[number % len(COLOURS)])
     return _data_uri(axes)
 
 

@@ -54,6 +54,8 @@ def render(
             titles={name: kind.title for name, kind in CLASSIFIERS.items()},
             roc=figures.roc_curves(labels, predictions.iloc[:, -len(classes) :].to_numpy()),
             convergence=figures.convergence(costs) if costs[0][0] else None,
+            learning=results["network"]
+            and figures.learning([fold["validation_accuracy"] for fold in results["network"]["folds"]]),
             shape=shape and {"case": shape[0], "figure": figures.shape_by_degree(shape[1])},
         )
     )

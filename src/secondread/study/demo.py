@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from secondread.cohort.phantoms import CLASSES, write_phantoms
-from secondread.features.sets import VOLUME_SETS
 from secondread.recipes.loading import load_recipe
 from secondread.study.folder import require_writable
 from secondread.study.run import Study, run
@@ -20,7 +19,7 @@ def demo(
 ) -> Study:
     """Writes phantoms that suit the recipe to `out`/phantoms, and their study to `out`."""
     require_writable(Path(out))
-    if load_recipe(recipe, budget).features.set in VOLUME_SETS:
+    if load_recipe(recipe, budget).features.of_volumes(cohort_has_volumes=False):
         from secondread.cohort.bulb_phantoms import GRADES, write_bulb_phantoms
 
         sheet, classes = write_bulb_phantoms(Path(out) / "phantoms"), list(GRADES)

@@ -11,11 +11,11 @@ from secondread.errors import InputError
 from secondread.features.cache import Cache
 from secondread.features.extraction import extract_cohort
 from secondread.features.plan import Plan
-from secondread.features.sets import VOLUME_SETS
 from secondread.output import csv_destination, write_csv
 from secondread.parallel import worker_count
 from secondread.recipes.loading import FOR_VOLUMES, load_recipe
 from secondread.recipes.schema import Recipe
+from secondread.study.intake import feature_sections, ready_network
 from secondread.terminal import Terminal
 
 
@@ -28,6 +28,8 @@ def extract(
     mask_labels: str | None = None,
     bins: int | None = None,
     bin_width: float | None = None,
+    backbone: str | None = None,
+    weights: str | os.PathLike[str] | None = None,
     recipe: str | os.PathLike[str] | None = None,
     image: str = "",
     case: str = "",
@@ -42,17 +44,22 @@ def extract(
     if bins is not None and bin_width is not None:
         raise InputError("Give --bins or --bin-width, not both.")
     cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask)
-    if not (features or recipe) and cohort.holds_volumes():
+    if not (features or recipe or backbone or weights) and cohort.holds_volumes():
         features = load_recipe(FOR_VOLUMES).features.set
-    asked = {"set": features, "mask_labels": mask_labels, "bins": bins, "bin_width": 0 if bins else bin_width}
-    chosen = load_recipe(recipe or Recipe(name="extract"), features=asked)
-    if chosen.features.set not in VOLUME_SETS and (mask or mask_labels or bins or bin_width):
+    sections = feature_sections(features, mask_labels, backbone, weights)
+    sections["features"] |= {"bins": bins, "bin_width": 0 if bins else bin_width}
+    chosen = load_recipe(recipe or Recipe(name="extract"), None, **sections)
+    if chosen.fine_tunes():
+        raise InputError(f"The features of '{chosen.name}' come from a network trained within a study. Drop --recipe.")
+    volumes = chosen.features.of_volumes(cohort.holds_volumes())
+    if not volumes and (mask or mask_labels or bins or bin_width):
         raise InputError(
             f"'{chosen.features.set}' describes a whole 2D image at fixed grey levels, and takes no mask or bins."
         )
     destination = None if out is None else csv_destination(out, paths_of(inputs))
     terminal = Terminal(quiet)
-    found = extract_cohort(cohort, Plan(chosen.features, chosen.image), Cache(), worker_count(jobs), terminal)
+    plan = Plan(chosen.features, volumes, chosen.image, network=chosen.network, embedder=ready_network(chosen))
+    found = extract_cohort(cohort, plan, Cache(), worker_count(jobs), terminal)
     cohort.settle_faults(skip_bad)
     terminal.notes(cohort.notes, cohort.faults)
     table = pd.DataFrame(found.table[0], columns=found.names, copy=False)

@@ -14,12 +14,16 @@ from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
 from secondread.cohort.patients import group_cases
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, joined, read_cohort
+from secondread.deep.pictures import Pictures
+from secondread.deep.runtime import Embedder
+from secondread.deep.settings import require_extra
 from secondread.errors import BadCasesError, Fault, InputError, counted, listed
 from secondread.features.cache import Cache
+from secondread.features.embedding import frozen, names_of
 from secondread.features.extraction import Extracted, extract_cohort
 from secondread.features.families import Names
 from secondread.features.plan import Plan
-from secondread.features.sets import VOLUME_SETS, Features
+from secondread.features.sets import EMBEDDING, Features
 from secondread.recipes.loading import FOR_PICTURES, FOR_VOLUMES, load_recipe
 from secondread.recipes.schema import Recipe, Selection
 from secondread.terminal import Terminal
@@ -46,12 +50,16 @@ class Dataset:
     notes: list[str]
     phantom: bool
     overlays: list[tuple[Case, dict[str, bytes]]]
+    embedder: Embedder | None = None
+    """Of a frozen network."""
+    pictures: Pictures | None = None
+    """To fine-tune on. `table` is then blank, since each training part's network gives its own."""
 
     def digest(self) -> bytes:
         content = hashlib.sha256(repr([(c.name, c.patient, c.part) for c in self.cases] + self.feature_names).encode())
         for array in (self.labels, self.patients, self.table[0]):
             content.update(array.data)
-        return content.digest()
+        return content.digest() + (self.pictures.digest() if self.pictures else b"")
 
     def columns(self, selection: Selection) -> np.ndarray:
         """Those of the selection's families and modalities."""
@@ -68,6 +76,18 @@ class Dataset:
         return replace(
             self, table=self.table.take(columns, axis=2), feature_names=[self.feature_names[i] for i in columns]
         )
+
+
+def feature_sections(
+    features: str | None, mask_labels: str | None, backbone: str | None, weights: str | os.PathLike[str] | None
+) -> dict[str, dict[str, Any]]:
+    """The recipe's keys for these options. Naming a network asks for its embedding."""
+    if (backbone or weights) and (features or EMBEDDING).strip().lower() != EMBEDDING:
+        raise InputError(f"--backbone and --weights go with the features '{EMBEDDING}', not '{features}'.")
+    return {
+        "features": {"set": EMBEDDING if backbone or weights else features, "mask_labels": mask_labels},
+        "network": {"backbone": backbone, "weights": os.fspath(weights) if weights else "" if backbone else None},
+    }
 
 
 def open_cohort(
@@ -97,15 +117,25 @@ def take_in(
     problem = "Its label '{}' is not one of the classes {}. Correct it, or name every class in --classes."
     cohort.reject(lambda case: spelling(case.label) not in code and problem.format(case.label, listed(classes)))
 
+    volumes = cohort.table is None and recipe.features.of_volumes(cohort.holds_volumes())
+    embedder = None if checking or cohort.table is not None else ready_network(recipe)
     if cohort.table is None:
         given = {case.patient for case in cohort.cases}
-        plan = Plan(recipe.features, recipe.image, recipe.augmentation, recipe.validation.seed, True, checking)
+        if volumes and recipe.augmentation.copies:
+            raise InputError("Volumes are not augmented. Use the anosmia recipe, or remove [augmentation].")
+        steps = (recipe.image, recipe.augmentation, recipe.validation.seed)
+        plan = Plan(recipe.features, volumes, *steps, True, checking, recipe.network, embedder)
         found = extract_cohort(cohort, plan, Cache(), jobs, terminal)
         cohort.settle_faults(options.skip_bad)
         _forget_placeholder(cohort, given)
         terminal.say("Looking for duplicates ...")
         duplicates = duplicate_images(found.sketches, jobs)
+        if found.pictures:
+            found.names = names_of(found.names, recipe.network.width(len(classes)))
+            found.table = np.zeros((1, len(cohort.cases), len(found.names)), np.float32)
     else:
+        if "head" in recipe.decision.voters:
+            raise InputError(f"The recipe '{recipe.name}' needs images, and the cohort is a table. Choose another.")
         cohort.settle_faults(options.skip_bad)
         found, duplicates = Extracted(cohort.table[None], cohort.feature_names), duplicate_rows(cohort.table)
 
@@ -121,13 +151,27 @@ def take_in(
         found.table,
         recipe.features if cohort.table is None else None,
         found.names,
-        [scan.modality for scan in cases[0].scans] if recipe.features.set in VOLUME_SETS else [],
+        [scan.modality for scan in cases[0].scans] if volumes else [],
         duplicates,
         cohort.faults,
         notes,
         cohort.phantom,
         found.overlays,
+        embedder,
+        found.pictures,
     )
+
+
+def ready_network(recipe: Recipe) -> Embedder | None:
+    """A frozen network, if the recipe has one. Whatever would stop fine-tuning also shows here, before the reading."""
+    if recipe.fine_tunes():
+        require_extra()
+        from secondread.deep.backbone import load_backbone
+        from secondread.deep.stepping import choose_device
+
+        choose_device(recipe.network.device)
+        load_backbone(recipe.network)
+    return frozen(recipe.network, Cache()) if recipe.features.set == EMBEDDING and not recipe.fine_tunes() else None
 
 
 def _with_test(cohort: Cohort, test: Cohort) -> Cohort:

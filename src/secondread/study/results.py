@@ -79,6 +79,8 @@ class Pooled:
             "phases": [self._phase(saved, number) for number in range(len(saved.rule.phases))],
             "pairs": self._pairs(),
             "selected": self._selected(),
+            "network": saved.network
+            and {"folds": [fit.network and fit.network.account for fit in self._fits], "model": saved.network.account},
         }
 
     def _score(

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from secondread import __version__
 from secondread.bundle.model import Model
 from secondread.cohort.reading import Source
+from secondread.deep.runtime import Embedder
 from secondread.parallel import worker_count
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
@@ -21,7 +22,7 @@ from secondread.report.page import render
 from secondread.study import folder
 from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
-from secondread.study.intake import Dataset, open_cohort, take_in
+from secondread.study.intake import Dataset, feature_sections, open_cohort, take_in
 from secondread.study.results import Pooled
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
@@ -57,6 +58,9 @@ def run(
     seed: int | None = None,
     jobs: int | None = None,
     test: Source | None = None,
+    features: str | None = None,
+    backbone: str | None = None,
+    weights: str | os.PathLike[str] | None = None,
     mask_labels: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
@@ -71,7 +75,7 @@ def run(
     folder.require_writable(out)
     sections = {
         "validation": validation,
-        "features": {"mask_labels": mask_labels},
+        **feature_sections(features, mask_labels, backbone, weights),
         "cohort": reading | {"classes": classes},
     }
     cases, recipe = open_cohort(cohort, recipe, budget, **sections)
@@ -98,14 +102,16 @@ def run(
         **pooled.scores(saved),
     }
     about = {key: results[key] for key in ("cohort", "validation", "metrics", "per_class")}
-    about["recipe"] = recipe.model_dump(mode="json", exclude={"cohort"})
+    network = recipe.network.shareable()
+    about["recipe"] = recipe.model_copy(update={"network": network}).model_dump(mode="json", exclude={"cohort"})
+    embedder = Embedder(saved.network.graph, network) if saved.network else data.embedder
     parts = (data.features, data.feature_names, recipe.image, data.modalities, saved.panels or [], saved.rule)
-    model = Model(data.classes, *parts, about)
+    model = Model(data.classes, *parts, about, embedder)
     study = Study(out, results, pooled.predictions(), model)
     trained = saved.split.train
     page = render(results, study.predictions, recipe, _example_shape(data))
     with threadpool_limits(1):
-        rows = data.table[0, trained[:: 1 + len(trained) // _VERIFIED_ROWS]]
+        rows = (saved.network or data).table[0, trained[:: 1 + len(trained) // _VERIFIED_ROWS]]
         folder.write_study(out, recipe, results, study.predictions, model, rows, page)
     return study
 

@@ -1,6 +1,6 @@
 """The classifiers by name."""
 
-from secondread.models.classifiers import bayes, boosters, boosting, logistic, neighbors, network, svm, tree
+from secondread.models.classifiers import bayes, boosters, boosting, head, logistic, neighbors, network, svm, tree
 from secondread.models.classifiers.base import Classifier
 
 CLASSIFIERS: dict[str, type[Classifier]] = {
@@ -21,4 +21,5 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
     "logistic": logistic.Logistic,
     "network": network.SmallNetwork,
     "mlp": network.Perceptron,
+    "head": head.Head,
 }

@@ -8,12 +8,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from secondread.deep.settings import BACKBONES
 from secondread.errors import InputError
 from secondread.features.families import Names
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.selection.baselines import BASELINES
 from secondread.selection.optimizers import SWARMS
+from secondread.study.intake import feature_sections
 
 MAX_ENTRIES = 500
 VOTE, TOGETHER, ALL_FEATURES = "vote", "together", "all_features"
@@ -57,6 +59,15 @@ def selector_axis(given: Several) -> Axis:
     names = _expanded(given, list(SWARMS))
     names = ["none" if name == ALL_FEATURES else name for name in names] + BASELINES * bool(names)
     return {ALL_FEATURES if name == "none" else name: {"selection": {"optimizer": name}} for name in names}
+
+
+def backbone_axis(given: Several) -> Axis:
+    """`name=file` gives one its weights."""
+    axis, items = {}, map(str, as_items(given))
+    for item in (one for asked in items for one in (BACKBONES if asked.lower() == "all" else [asked])):
+        name, _, weights = item.partition("=")
+        axis[f"{name} ({Path(weights).name})" if weights else name] = feature_sections(None, None, name, weights)
+    return axis
 
 
 def copies_axis(given: Several) -> Axis:

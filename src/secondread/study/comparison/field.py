@@ -8,6 +8,7 @@ from typing import Any
 from secondread.cohort.reading import Source
 from secondread.errors import InputError, listed
 from secondread.features.families import Names
+from secondread.features.sets import EMBEDDING
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.comparison.entries import Entry
@@ -36,7 +37,9 @@ class Field:
         """Read once for each way of describing the cases. The first decides the patients and the classes."""
         first = next(iter(self._datasets.values()), None)
         key = recipe.model_dump_json(include={"image", "augmentation", "features"})
-        if first and not first.features:
+        if recipe.features.set == EMBEDDING:  # all backbones are fine-tuned on the same pictures
+            key += recipe.network.model_dump_json(exclude={"backbone", "weights"} if recipe.fine_tunes() else None)
+        if first and not first.features and "head" not in recipe.decision.voters:
             return first
         if key not in self._datasets:
             recipe = load_recipe(recipe, cohort={"classes": first and first.classes})

@@ -51,7 +51,7 @@ def outcome(cohort: str, entry: Entry, data: Dataset, folds: Folds, fits: list[F
         entry,
         tasks,
         pd.DataFrame(rows),
-        float(np.mean(steadiness)),
+        np.nan if data.pictures else float(np.mean(steadiness)),  # each fold's network has features of its own
         np.mean(costs, axis=0).tolist(),
         pooled.predictions(),
     )
@@ -65,5 +65,5 @@ def _fold_row(fit: Fit, data: Dataset, panels: list[Made], voter: str | None) ->
         **plain_scores(data.labels[fit.split.test], *fit.rule.decide(fit.ballots)),
         "features_kept": float(np.mean([len(one.columns) for one in panels])),
         "subsets_scored": float(np.mean([one.choices["subsets_scored"] for one in panels])),
-        "seconds": sum(one.seconds for one in panels) - others,
+        "seconds": sum(one.seconds for one in panels) - others + (fit.network.seconds if fit.network else 0),
     }

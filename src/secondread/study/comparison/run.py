@@ -23,7 +23,7 @@ from secondread.study.comparison import entries as choices
 from secondread.study.comparison import tables
 from secondread.study.comparison.entries import Entry, Several
 from secondread.study.comparison.field import Field
-from secondread.study.intake import open_cohort
+from secondread.study.intake import open_cohort, ready_network
 from secondread.terminal import Terminal
 
 COMPARISON_FORMAT = 1
@@ -58,6 +58,7 @@ def compare(
     *,
     selectors: Several = None,
     classifiers: Several = None,
+    backbones: Several = None,
     families: Several = None,
     modalities: Several = None,
     copies: Several = None,
@@ -96,9 +97,15 @@ def compare(
         "cohort": reading | {"classes": classes},
     }
     recipes = _recipes(sources[0], choices.as_items(recipe) or [None], budget, sections)
-    if len(recipes) == 1 and not any(map(choices.as_items, (selectors, classifiers, families, modalities, copies))):
+    if len(recipes) == 1 and not any(
+        map(choices.as_items, (selectors, classifiers, backbones, families, modalities, copies))
+    ):
         selectors = "all"
-    axes = {"augmentation": choices.copies_axis(copies), "selector": choices.selector_axis(selectors)}
+    axes = {
+        "backbone": choices.backbone_axis(backbones),
+        "augmentation": choices.copies_axis(copies),
+        "selector": choices.selector_axis(selectors),
+    }
     first = choices.combine(recipes, axes, classifiers, None)[0].recipe  # a slip in a name shows before any reading
     fields = [Field(*named, test, first, jobs, terminal) for named in zip(_cohort_names(sources), sources, strict=True)]
     names = fields[0].names
@@ -107,7 +114,7 @@ def compare(
         "family": choices.part_axis("families", families, names.families()),
     }
     entries = choices.combine(recipes, parts | axes, classifiers, names)
-    _require_a_contest(fields, entries, metric, bool(axes["augmentation"]))
+    _require_a_contest(fields, entries, metric, bool(axes["augmentation"] or axes["backbone"]))
     settings = repr([__version__, metric, [(entry.name, entry.recipe.model_dump_json()) for entry in entries]])
     identity = hashlib.sha256(settings.encode() + b"".join(field.digest() for field in fields)).hexdigest()
     if not overwrite:
@@ -162,15 +169,18 @@ def _cohort_names(sources: list[Source]) -> list[str]:
     return choices.distinct([printable(name) for name in named])
 
 
-def _require_a_contest(fields: list[Field], entries: list[Entry], metric: str, augmenting: bool) -> None:
+def _require_a_contest(fields: list[Field], entries: list[Entry], metric: str, of_images: bool) -> None:
     """Reads all that the entries need, so that any fault shows before the long work."""
     if len(entries) < 2:
         raise InputError("There is only one entry. Give an option two or more choices, such as --classifiers knn,tree.")
     for field in fields:
-        if augmenting and not field.data.features:
-            raise InputError(f"'{field.name}' is a table, which has no images to augment. Drop --copies.")
+        if of_images and not field.data.features:
+            raise InputError(f"'{field.name}' is a table, which has no images. Drop --copies and --backbones.")
         tested = {label for split in field.folds.repeats[0] for label in field.data.labels[split.test]}
         if len(tested) < 2 and metric != "accuracy":
             raise InputError(f"The test cases of '{field.name}' are all of one class. Give --metric accuracy.")
         for entry in entries:
             field.dataset(entry.recipe).columns(entry.recipe.selection)
+    for recipe in {entry.recipe.network: entry.recipe for entry in entries if entry.recipe.fine_tunes()}.values():
+        if any(field.data.features for field in fields):
+            ready_network(recipe)

@@ -1,0 +1,78 @@
+"""Heat maps: where in a picture the network found the predicted class."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from secondread.cohort.case import Case
+from secondread.deep.settings import Network
+from secondread.features.embedding import bag_of
+from secondread.features.plan import Plan
+from secondread.imaging.files import read_image
+from secondread.models.vote import Verdict
+from secondread.output import replacing
+
+_SHORTEST, _LONGEST = 384, 1024
+_NUDGE = 0.25
+
+
+@dataclass(frozen=True)
+class HeatMaps:
+    plan: Plan
+    folder: Path
+    columns: np.ndarray
+    """Those of a case's features that `decide` takes."""
+    decide: Callable[[np.ndarray], Verdict]
+
+    def draw(self, number: int, case: Case, features: np.ndarray, label: int) -> Path:
+        """Of a volume, the middle slice of each scan and region. The number keeps cases of like names apart."""
+        panels = [
+            _overlaid(grey, self._evidence(picture, bag, features, label), self.plan.network)
+            for bag, (grey, picture) in enumerate(self._pictures(case))
+        ]
+        stem = re.sub(r"[^\w-]+", "_", Path(case.name).stem, flags=re.ASCII)[-80:]
+        with replacing(path := self.folder / f"{number}_{stem}.heat.png") as file:
+            file.write(cv2.imencode(".png", np.hstack(panels))[1].data)
+        return path
+
+    def _pictures(self, case: Case) -> list[tuple[np.ndarray, np.ndarray]]:
+        """What is drawn on, and what the network is given."""
+        if self.plan.volumes:
+            from secondread.features.volumes import describe_volumes
+
+            bags = describe_volumes(case.scans, replace(self.plan, embedder=None), lambda key, compute: compute()).bags
+            return [(bag[len(bag) // 2],) * 2 for bag in bags]
+        grey = read_image(str(case.file)).to_8bit(self.plan.preparation.ct_window)
+        return [(grey, bag_of(self.plan.preparation.apply(grey), self.plan.network)[0])]
+
+    def _evidence(self, picture: np.ndarray, bag: int, features: np.ndarray, label: int) -> np.ndarray:
+        """For each cell of the last feature map. A frozen network has no classes of its own, so there it is the
+        gain in the model's log odds as the embedding moves towards that cell's."""
+        assert self.plan.embedder
+        cells = self.plan.embedder.cells(picture)
+        if self.plan.network.epochs:
+            return cells[label]
+        moves = _NUDGE * (cells - cells.mean(axis=(1, 2), keepdims=True)).reshape(len(cells), -1).T
+        rows = np.tile(features, (1 + len(moves), 1))
+        rows[1:, bag * len(cells) : (bag + 1) * len(cells)] += moves
+        chances = self.decide(rows[:, self.columns]).probabilities + 1e-30
+        odds = np.log(chances[:, label] / np.delete(chances, label, axis=1).sum(axis=1))
+        return (odds[1:] - odds[0]).reshape(cells.shape[1:])
+
+
+def _overlaid(grey: np.ndarray, cells: np.ndarray, network: Network) -> np.ndarray:
+    """Colours the evidence in favour, scaled to this picture's strongest. The margin that the network does not
+    see stays grey."""
+    scale = np.clip(max(grey.shape), _SHORTEST, _LONGEST) / max(grey.shape)
+    size = np.maximum(np.rint(scale * np.array(grey.shape[::-1])), 1).astype(int).tolist()
+    heat = np.zeros((network.side, network.side), np.float32)
+    seen = cv2.resize(cells.astype(np.float32), (network.size, network.size), interpolation=cv2.INTER_CUBIC)
+    heat[network.middle, network.middle] = seen.clip(0) / max(seen.max(), 1e-9)
+    share = cv2.resize(heat, size)
+    colour = cv2.applyColorMap(np.rint(110 + 145 * share).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    under = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)[..., None]
+    return np.rint(under + 0.6 * share[..., None] * (colour.astype(np.float32) - under)).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""Networks: backbones, fine-tuning and export in PyTorch, and inference without it."""

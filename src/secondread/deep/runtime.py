@@ -1,0 +1,47 @@
+"""A network in ONNX Runtime."""
+
+import hashlib
+from functools import cached_property
+
+import numpy as np
+
+from secondread.deep.settings import Network
+
+
+class Embedder:
+    """Takes one 8-bit picture of `network.side` pixels at a time, so that no result depends on its batch.
+    Threads may share it."""
+
+    def __init__(self, graph: bytes, network: Network) -> None:
+        import onnxruntime  # slow to import
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        self.graph, self.network = graph, network
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, Network]]:
+        return Embedder, (self.graph, self.network)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.graph).hexdigest()
+
+    def __call__(self, picture: np.ndarray) -> np.ndarray:
+        return self._session.run(["values"], {"picture": picture[None]})[0][0]
+
+    def gives(self, expected: np.ndarray) -> bool:
+        """Whether its values for the check picture are these, to within another processor's rounding."""
+        return np.allclose(self(check_picture(self.network.side)), expected, rtol=0, atol=1e-3 * np.abs(expected).max())
+
+    def cells(self, picture: np.ndarray) -> np.ndarray:
+        """[value, row, column] over the middle of the picture. A frozen network's values are their mean; a
+        fine-tuned one gives each cell's evidence for each class."""
+        return self._session.run(["cells"], {"picture": picture[None]})[0][0]
+
+
+def check_picture(side: int) -> np.ndarray:
+    """A picture to check a network on."""
+    across = np.arange(side)
+    return ((across[:, None] * across // 97 + across // 3) % 256).astype(np.uint8)
