@@ -45,6 +45,11 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(f"'{name}'" for name in names[:most]) + more
 
 
+def in_brief(error: BaseException) -> str:
+    """A library's complaint, to quote within one line."""
+    return " ".join(str(error).split())[:200].rstrip(".")
+
+
 def printable(text: str) -> str:
     """Text from a user's file, without the control codes that a terminal would obey."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)

@@ -37,6 +37,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def require_writable(out: Path, option: str = "--out") -> None:
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(
+            f"{option} is '{out}', and '{nearest}' is not a folder that can be written to. Choose another."
+        )
+
+
 def csv_destination(out: str | os.PathLike[str], sources: list[Path]) -> Path:
     """Checks, before any work, that writing `out` loses nothing."""
     out = Path(out)

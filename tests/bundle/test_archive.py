@@ -16,7 +16,7 @@ from secondread.cohort.phantoms import chest
 from secondread.models.classifiers import CLASSIFIERS
 from secondread.models.scaling import SCALERS
 
-STORED = Path(__file__).parent / "format-1"
+STORED = Path(__file__).parent
 
 
 @pytest.fixture(scope="module")
@@ -43,20 +43,25 @@ def test_a_saved_model_predicts_as_the_fitted_one(study, phantoms):
     pd.testing.assert_frame_equal(loaded.predict(phantoms, quiet=True), study.model.predict(phantoms, quiet=True))
 
 
-@pytest.mark.parametrize("recipe", ["acos", "anosmia"])
-def test_a_model_of_format_1_still_opens_and_answers_the_same(recipe):
-    ours = secondread.load_model(STORED / f"{recipe}.secondread").predict(STORED / recipe, quiet=True)
-    pd.testing.assert_frame_equal(ours, pd.read_csv(STORED / f"{recipe}.csv"), atol=5e-3, check_dtype=False)
+@pytest.mark.parametrize(
+    ("model", "inputs"), [("1/acos", "acos"), ("1/anosmia", "anosmia"), ("2/aquila", "acos"), ("2/slices", "anosmia")]
+)
+def test_stored_models_still_open_and_answer_the_same(model, inputs):
+    ours = secondread.load_model(STORED / f"format-{model}.secondread").predict(
+        STORED / "format-1" / inputs, quiet=True
+    )
+    pd.testing.assert_frame_equal(ours, pd.read_csv(STORED / f"format-{model}.csv"), atol=5e-3, check_dtype=False)
 
 
 def test_every_classifier_and_scaler_survives_saving(tmp_path):
     frame = table(45, columns=70, classes=("0", "1", "2")).assign(split=["train"] * 33 + ["test"] * 12)
-    decision = {"voters": list(CLASSIFIERS), "trials": 1, "scalers": list(SCALERS), "cascade": False, "pairs_kept": 99}
+    voters = [name for name in CLASSIFIERS if name != "head"]  # which is in the stored model of `slices`
+    decision = {"voters": voters, "trials": 1, "scalers": list(SCALERS), "cascade": False, "pairs_kept": 99}
     study = secondread.run(
         frame, tmp_path, secondread.load_recipe("anosmia", "quick", decision=decision), jobs=1, quiet=True
     )
     loaded, values = secondread.load_model(tmp_path / "model.secondread"), frame.iloc[:, :70].to_numpy()
-    assert sorted(loaded.rule.voting[0]) == sorted(CLASSIFIERS)
+    assert sorted(loaded.rule.voting[0]) == sorted(voters)
     for ours, theirs in zip(loaded.panels[0], study.model.panels[0], strict=True):
         (first,), (second,) = (panel.ballots(values, np.arange(45)).values() for panel in (ours, theirs))
         assert np.array_equal(first.probabilities, second.probabilities)
@@ -86,7 +91,7 @@ def test_a_table_is_matched_by_its_column_names(small, study):
 
 def test_the_file_is_json_and_plain_arrays_and_names_nobody(study):
     contents = members(study)
-    assert json.loads(contents.pop("model.json"))["format"] == 1
+    assert json.loads(contents.pop("model.json"))["format"] == 2
     assert all(
         np.load(io.BytesIO(c), allow_pickle=False).dtype.kind in "fi" for n, c in contents.items() if n != "sha256"
     )
@@ -116,7 +121,7 @@ def test_edits_later_formats_and_pickles_are_refused(small, tmp_path):
     np.save(shifted := io.BytesIO(), np.load(io.BytesIO(members(small)["0/0/scaler/centre.npy"])) + 1)
     for change, sign, cause in [
         ({"model.json": manifest.replace(b'["normal","ill"]', b'["ill","normal"]')}, False, "checksum"),
-        ({"model.json": manifest.replace(b'"format":1', b'"format":99')}, True, "Upgrade"),
+        ({"model.json": manifest.replace(b'"format":2', b'"format":99')}, True, "Upgrade"),
         ({"0/0/basis.npy": pickled.getvalue()}, True, "damaged"),
         ({"0/0/scaler/centre.npy": shifted.getvalue()}, True, "check rows"),
     ]:

@@ -46,6 +46,14 @@ def test_an_edited_recipe_and_options_reach_the_study(command, tmp_path):
     assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 80
 
 
+def test_compare_takes_choices_repeated_or_with_commas(command, tmp_path):
+    table().to_csv(tmp_path / "table.csv")
+    options = "--selectors Bat --selectors whale,firefly --classifiers knn --iterations 1 --jobs 1 --folds 2"
+    status, out, _ = command("compare", "table.csv", "--out", "out", *options.split())
+    assert (status, len(pd.read_csv(tmp_path / "out/ranks.csv"))) == (0, 7)
+    assert Path(out.splitlines()[-1].removeprefix("Report: ")).is_file()
+
+
 def test_check_warns_of_missing_patient_ids(command, phantoms):
     status, _, told = command("check", phantoms.parent)
     assert (status, "no patient ids" in told) == (0, True)

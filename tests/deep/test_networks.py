@@ -88,9 +88,12 @@ def test_an_epoch_has_every_picture_in_full_batches(count, size):
 
 def test_local_weights_are_used_whole_or_refused(tmp_path, tiny_weights):
     state = torch.load(tiny_weights)
-    loaded = load_backbone(Network(backbone="test_efficientnet", weights=str(tiny_weights), size=64))
-    assert torch.equal(loaded.model.conv_stem.weight, state["conv_stem.weight"])
-    torch.save({key: value for key, value in state.items() if "blocks.2" not in key}, tmp_path / "part.pth")
+    wrapped = {f"model.{key}": value for key, value in state.items()}
+    for form in (state, {"state_dict": wrapped, "epoch": 3}, {"model_state_dict": state}):
+        torch.save(form, tmp_path / "form.pth")
+        loaded = load_backbone(Network(backbone="test_efficientnet", weights=str(tmp_path / "form.pth"), size=64))
+        assert all(torch.equal(value, state[key]) for key, value in loaded.model.state_dict().items())
+    torch.save({key: value for key, value in state.items() if "running_var" not in key}, tmp_path / "part.pth")
     (tmp_path / "text.pth").write_text("no weights")
     faults = [("test_efficientnet", tmp_path / name) for name in ("part.pth", "text.pth", "absent.pth")]
     for name, file in [*faults, ("test_resnet", tiny_weights)]:
@@ -107,3 +110,9 @@ def test_what_is_missing_gets_one_line(monkeypatch, tmp_path, phantoms):
     monkeypatch.setattr("secondread.deep.settings.find_spec", lambda name: None)
     with pytest.raises(secondread.InputError, match=r'^[^\n]*pip install "secondread\[deep\]"$'):
         secondread.run(phantoms, tmp_path, "aquila", quiet=True)
+
+
+def test_the_best_epoch_and_run():
+    """On 100 pictures, an accuracy of 0.8 has a standard error of 0.04."""
+    history = [[0.7, 1], [0.8, 2], [0.8, 3], [0.77, 3], [0.75, 3], [0.6, 1], [0.79, 1]]
+    assert [Network(epochs=5, tolerance=errors).best_epoch(history, 100) for errors in (0, 1, 2)] == [1, 3, 4]

@@ -76,6 +76,12 @@ def test_delong_against_its_definition_and_counts_copies_once():
     assert delong(np.tile(labels, 4), *np.tile(chances, (1, 2, 4, 1)), np.tile(np.arange(50), 4)).z == pytest.approx(z)
 
 
+def test_a_perfect_classifier_differs_from_a_blind_one():
+    labels, patients = np.arange(30) % 2, [f"p{number}" for number in range(30)]
+    assert delong(labels, labels / 1, np.zeros(30), patients) == pytest.approx((0.5, 30**0.5, stats.chi2.sf(30, 1)))
+    assert delong(labels, labels / 1, labels / 2, patients).p == 1
+
+
 def test_neither_test_cries_wolf_when_patients_have_many_cases():
     rng, patients, p = np.random.default_rng(0), np.repeat(np.arange(40), 6), []
     for _ in range(300):

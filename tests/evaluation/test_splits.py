@@ -1,8 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secondread.evaluation.splits import inner_folds, leave_one_patient_out, patient_folds, sample_rows
+from secondread.evaluation.splits import hold_out, inner_folds, leave_one_patient_out, patient_folds, sample_rows
 
 
 @st.composite
@@ -41,3 +42,11 @@ def test_leaving_one_out_keeps_the_class_counts_equal():
 def test_a_sample_keeps_the_shares_and_every_class():
     labels = np.repeat([0, 1, 2], [7500, 2499, 1])
     assert np.bincount(labels[sample_rows(labels, 101, np.random.default_rng(0))]).tolist() == [75, 25, 1]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_rare_class_is_on_both_sides_of_a_hold_out_without_enlarging_it(seed):
+    labels = np.repeat([0, 1, 2, 3], [70, 70, 2, 2])
+    train, aside = hold_out(labels, np.arange(144), 7, np.random.default_rng(seed))
+    assert set(labels[train]) == set(labels[aside]) == {0, 1, 2, 3}
+    assert len(aside) <= 24

@@ -18,6 +18,8 @@ from secondread.models.rows import Rows, Training
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
+LEARNERS = [name for name in CLASSIFIERS if name != "head"]
+
 
 def problem(seed=0, classes=2, rows=150, columns=12):
     rng = np.random.default_rng(seed)
@@ -90,7 +92,7 @@ def test_a_whole_tree_agrees_with_scikit_learn(classes, criterion):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", LEARNERS)
 def test_each_learns_every_class(name, classes):
     X, y, new, truth = problem(classes=classes, rows=400, columns=60)
     predicted = scores(name, X, y, new, balance=True).argmax(axis=1)
@@ -172,7 +174,7 @@ def test_ensembles_that_differ_by_chance_are_close_to_scikit_learns(name, settin
     assert log_loss(truth, ours) == pytest.approx(log_loss(truth, theirs), abs=0.03)
 
 
-@given(st.sampled_from(list(CLASSIFIERS)), st.integers(0, 999), st.integers(3, 12), st.sampled_from([0, 1e-3, 1, 1e6]))
+@given(st.sampled_from(LEARNERS), st.integers(0, 999), st.integers(3, 12), st.sampled_from([0, 1e-3, 1, 1e6]))
 def test_tiny_tied_or_extreme_tables_give_finite_scores(name, seed, rows, scale):
     X, y, new, _ = problem(seed, rows=rows, columns=30)
     settings = {"rate": 20, "trees": 10} if "rate" in CLASSIFIERS[name].model_fields else {}

@@ -21,7 +21,7 @@ def test_a_printed_recipe_reads_back_however_it_is_saved(tmp_path, encoding):
     [
         ("[selection]\nwolves = 3", "selection.wolves: there is no such key"),
         ("[budgets.paper.selection]\nwolves = 3", "selection.wolves"),
-        ("[selection]\noptimizer = 'cat'", "choose from 'none'"),
+        ("[selection]\noptimizer = 'cat'", "choose from 'grey_wolf'"),
         ("[decision]\nvoters = ['oracle']", "no classifier 'oracle'"),
         ("[decision.voters]\nknn = { neighbors = 0 }", "knn.neighbors"),
         ("[decision.voters]\nknn = { k = 3 }", "knn.k"),

@@ -80,12 +80,23 @@ def test_whole_recipes_whose_names_stay_text(tmp_path, options, block):
     assert "'=<b>" in pd.read_csv(tmp_path / "ranks.csv").entry.tolist()
 
 
+def test_families_are_those_that_all_cohorts_have_and_leave_nothing_out(tmp_path):
+    names = {"f0": "T1_GLCMcontrast", "f1": "original_firstorder_Mean", "f2": "hog_1"}
+    cohorts = [table().rename(columns=names), table(seed=1).rename(columns=names).drop(columns="hog_1")]
+    for order in (1, -1):
+        done = secondread.compare(cohorts[::order], tmp_path / str(order), light_recipe(), families="all", **QUICK)
+        kept = done.ranks.set_index("entry").features_kept.to_dict()
+        assert kept == {"glcm": 1, "firstorder": 1, "other": 5, "together": 7}
+    with pytest.raises(secondread.InputError, match="one cohort"):
+        secondread.compare([table(), table()], tmp_path / "twice", **QUICK)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"selectors": "wale"}, "'whale'"),
         ({"classifiers": "knn"}, "only one entry"),
-        ({"classifiers": "knn,forest"}, "no classifier 'forest'"),
+        ({"classifiers": "knn,forest"}, "--classifiers has no 'forest'"),
         ({"families": "all"}, "show no families"),
         ({"families": "f1,glcm"}, "family 'glcm'"),
         ({"copies": "0,1"}, "no images"),

@@ -17,7 +17,7 @@ from secondread.models.vote import Verdict
 from secondread.output import replacing
 
 _SHORTEST, _LONGEST = 384, 1024
-_NUDGE = 0.25
+_STEPS = np.array([-1, -0.25, 0.25, 1])
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,13 @@ class HeatMaps:
         cells = self.plan.embedder.cells(picture)
         if self.plan.network.epochs:
             return cells[label]
-        moves = _NUDGE * (cells - cells.mean(axis=(1, 2), keepdims=True)).reshape(len(cells), -1).T
-        rows = np.tile(features, (1 + len(moves), 1))
-        rows[1:, bag * len(cells) : (bag + 1) * len(cells)] += moves
+        # Several steps both ways, since the vote of k-NN or a tree is flat over a short one.
+        moves = np.multiply.outer(_STEPS, (cells - cells.mean(axis=(1, 2), keepdims=True)).reshape(len(cells), -1).T)
+        rows = np.tile(features, (moves[..., 0].size, 1))
+        rows[:, bag * len(cells) : (bag + 1) * len(cells)] += moves.reshape(len(rows), -1)
         chances = self.decide(rows[:, self.columns]).probabilities + 1e-30
         odds = np.log(chances[:, label] / np.delete(chances, label, axis=1).sum(axis=1))
-        return (odds[1:] - odds[0]).reshape(cells.shape[1:])
+        return (np.sign(_STEPS) @ odds.reshape(len(_STEPS), -1)).reshape(cells.shape[1:])
 
 
 def _overlaid(grey: np.ndarray, cells: np.ndarray, network: Network) -> np.ndarray:
@@ -73,6 +74,6 @@ def _overlaid(grey: np.ndarray, cells: np.ndarray, network: Network) -> np.ndarr
     seen = cv2.resize(cells.astype(np.float32), (network.size, network.size), interpolation=cv2.INTER_CUBIC)
     heat[network.middle, network.middle] = seen.clip(0) / max(seen.max(), 1e-9)
     share = cv2.resize(heat, size)
-    colour = cv2.applyColorMap(np.rint(110 + 145 * share).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    colour = cv2.applyColorMap(np.rint(110 + 105 * share).astype(np.uint8), cv2.COLORMAP_INFERNO)
     under = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)[..., None]
-    return np.rint(under + 0.6 * share[..., None] * (colour.astype(np.float32) - under)).astype(np.uint8)
+    return np.rint(under + 0.65 * share[..., None] * (colour.astype(np.float32) - under)).astype(np.uint8)

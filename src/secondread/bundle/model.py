@@ -22,7 +22,7 @@ from secondread.features.sets import Features
 from secondread.imaging.preparation import Preparation
 from secondread.models.cascade import Panel, Rule
 from secondread.models.vote import Verdict, merged
-from secondread.output import csv_destination, write_csv
+from secondread.output import csv_destination, require_writable, write_csv
 from secondread.parallel import each, worker_count
 from secondread.terminal import Terminal
 
@@ -70,6 +70,8 @@ class Model:
         """
         if heat_maps is not None and not self.embedder:
             raise InputError("Heat maps need a model with a network, such as one of the recipe aquila.")
+        if heat_maps is not None:
+            require_writable(Path(heat_maps), "--heat-maps")
         destination = None if out is None else csv_destination(out, paths_of(inputs))
         terminal = Terminal(quiet)
         cohort = read_inputs(

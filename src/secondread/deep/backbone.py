@@ -2,6 +2,9 @@
 
 import copy
 import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from secondread.deep.settings import Network
-from secondread.errors import InputError
+from secondread.errors import InputError, in_brief, listed
 
 
 class Backbone(nn.Module):
@@ -48,36 +51,40 @@ def load_backbone(network: Network) -> Backbone:
 
 @lru_cache(maxsize=1)
 def _pretrained(weights: str, name: str, digest: str, size: int) -> Backbone:
-    if ":" not in name and not timm.is_model(name):
+    try:
+        config = None if ":" in name else timm.get_pretrained_cfg(name, allow_unregistered=False)
+    except RuntimeError:
         raise InputError(
             f"There is no backbone '{name}'. Give mobilenet, vgg19, densenet, efficientnet or a timm name."
-        )
-    logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # its retries; a failure is told below
-    try:
-        model = _create(name, size, True, weights)
-    except Exception as error:  # the hub, the disk and each format fail in their own ways
-        reason = " ".join(str(error).split())[:120].rstrip(".")
-        if weights:
-            raise InputError(f"'{weights}' holds no weights of '{name}' ({reason}). Name their backbone.") from None
-        raise InputError(
-            f"The weights of '{name}' cannot be downloaded ({reason}). Connect once, or give a file with --weights."
         ) from None
-    try:
+    options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
+    logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # its retries; a failure is told below
+    # The hub, each architecture and each file format fail in their own ways.
+    offline = _refusing(f"The weights of '{name}' cannot be downloaded", "Connect once, or give a file with --weights")
+    with offline, torch.random.fork_rng(devices=[]):
+        model = timm.create_model(name, pretrained=not weights, num_classes=0, **options)
+    with _refusing(f"'{name}' gives no feature map at {size} pixels", "Change network.size or the backbone"):
         backbone = Backbone(model, size)
-    except (RuntimeError, AssertionError):
-        raise InputError(f"'{name}' cannot take pictures of {size} pixels. Change network.size.") from None
-    if weights:  # timm leaves the layers that a file lacks as they were drawn
-        drawn, loaded = _create(name, size, False, "").state_dict(), model.state_dict()
-        if unset := [key for key, v in loaded.items() if v.ndim > 1 and v.std() > 0 and torch.equal(v, drawn[key])]:
-            raise InputError(f"'{weights}' has no weights for '{unset[0]}' of '{name}'. Name their backbone.")
+    if weights:
+        with _refusing(f"'{weights}' is not the weights of '{name}'", "Give a timm state dict, and name its backbone"):
+            if missing := model.load_state_dict(_state(weights, model), strict=False).missing_keys:
+                raise ValueError(f"it lacks {listed(missing, 2)}")
     return backbone
 
 
-def _create(name: str, size: int, pretrained: bool, weights: str) -> Any:
-    config = None if ":" in name else timm.get_pretrained_cfg(name)
-    options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
-    if weights:
-        options["pretrained_cfg_overlay"] = {"file": weights, "custom_load": weights.endswith(".npz")}
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0x5EC04D)
-        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
+def _state(file: str, model: Any) -> dict[str, Tensor]:
+    """Out of the wrappers that training scripts add, and converted as timm converts a download."""
+    state = timm.models.load_state_dict(file)
+    state, first = state.get("model_state_dict", state), next(iter(model.state_dict()))
+    prefix = min((key.removesuffix(first) for key in state if key.endswith(first)), key=len, default="")
+    state = {key.removeprefix(prefix): value for key, value in state.items()}
+    convert = getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None)
+    return convert(state, model) if convert else state
+
+
+@contextmanager
+def _refusing(problem: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise InputError(f"{problem} ({in_brief(error)}). {remedy}.") from None

@@ -11,7 +11,7 @@ from secondread.deep.backbone import Backbone
 from secondread.deep.head import Net
 from secondread.deep.runtime import Embedder, check_picture
 from secondread.deep.settings import Network
-from secondread.errors import InputError
+from secondread.errors import InputError, in_brief
 
 
 class Described(nn.Module):
@@ -41,7 +41,7 @@ def export(net: Net | Backbone, network: Network) -> Embedder:
             names = {"input_names": ["picture"], "output_names": ["values", "cells"]}
             torch.onnx.export(described, (picture,), file := io.BytesIO(), dynamo=False, opset_version=17, **names)
         except RuntimeError as error:
-            raise InputError(refusal.format(" ".join(str(error).split())[:120])) from None
+            raise InputError(refusal.format(in_brief(error))) from None
     embedder = Embedder(_with_pooling(file.getvalue()), network)
     if not embedder.gives(expected):
         raise InputError(refusal.format("its values change"))

@@ -28,11 +28,13 @@ class Network(Settings):
     weights: str = ""
     size: Annotated[int, Field(ge=32, le=1024)] = 224
     slices: Annotated[int, Field(ge=1, le=1000)] = 32
+    window: tuple[float, Annotated[float, Field(gt=0)]] | tuple[()] = ()
     epochs: Annotated[int, Field(ge=0, le=10_000)] = 0
     runs: Annotated[int, Field(ge=1, le=100)] = 1
     batch: Annotated[int, Field(ge=2, le=4096)] = 32
     rate: Annotated[float, Field(gt=0, le=1)] = 1e-4
     averaging: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    tolerance: Annotated[float, Field(ge=0, le=10)] = 0.0
     embedding: Annotated[int, Field(ge=2, le=8192)] = 128
     output: Literal["embedding", "scores"] = "embedding"
     margin: Annotated[int, Field(ge=0, le=256)] = 32
@@ -61,6 +63,19 @@ class Network(Settings):
         """Of a fine-tuned network's output."""
         return self.embedding if self.output == "embedding" else classes
 
+    def best_epoch(self, history: Any, validated: int) -> int:
+        """A place in `history`, which has the accuracy and loss on `validated` pictures after each epoch of each run.
+
+        It is the most accurate, and among those the one with least loss. A small validation set often peaks by luck
+        while the network is still learning, so a later epoch of that run within `tolerance` standard errors wins.
+        """
+        best = min(range(len(history)), key=lambda epoch: (-history[epoch][0], history[epoch][1]))
+        top, end = history[best][0], min(len(history), (best // self.epochs + 1) * self.epochs)
+        floor = top - self.tolerance * (top * (1 - top) / validated) ** 0.5
+        return max(
+            epoch for epoch in range(best, end) if epoch == best or (self.tolerance and history[epoch][0] >= floor)
+        )
+
     def origin(self) -> tuple[str, str, int]:
         """What tells one untuned backbone from another."""
         if not self.weights:
@@ -71,14 +86,9 @@ class Network(Settings):
             return self.backbone, hashlib.file_digest(file, "sha256").hexdigest(), self.size
 
     def shareable(self) -> "Network":
-        """Without the paths of this machine."""
+        """Without the names of files."""
         backbone = "local-dir" if self.backbone.startswith("local-dir:") else self.backbone
-        return self.model_copy(update={"backbone": backbone, "weights": os.path.basename(self.weights)})
-
-
-def best_epoch(history: Any) -> int:
-    """Of rows of validation accuracy and loss: the most accurate, and among those the one with least loss."""
-    return min(range(len(history)), key=lambda epoch: (-history[epoch][0], history[epoch][1]))
+        return self.model_copy(update={"backbone": backbone, "weights": "a local file" if self.weights else ""})
 
 
 def require_extra() -> None:

@@ -27,13 +27,16 @@ def choose_device(name: str) -> torch.device:
 @contextmanager
 def prepared(device: torch.device) -> Iterator[None]:
     """Also puts the caller's random state back afterwards."""
-    if device.type == "cuda":
-        cudnn = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True)
-        with torch.cuda.device(device), torch.random.fork_rng([device]), cudnn:
-            yield
-    else:
-        with torch.random.fork_rng([]), _memory_kept():
-            yield
+    try:
+        if device.type == "cuda":
+            cudnn = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True)
+            with torch.cuda.device(device), torch.random.fork_rng([device]), cudnn:
+                yield
+        else:
+            with torch.random.fork_rng([]), _memory_kept():
+                yield
+    except torch.OutOfMemoryError:
+        raise InputError(f"The device '{device}' ran out of memory. Lower network.batch, or free the card.") from None
 
 
 @contextmanager
@@ -43,6 +46,7 @@ def _memory_kept() -> Iterator[None]:
         yield
         return
     libc = ctypes.CDLL(None)
+    libc.malloc_trim(0)  # what the reading threads freed, which this one cannot reuse
     libc.mallopt(_MMAP_MAX, 0), libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
     try:
         yield

@@ -5,6 +5,7 @@ import copy
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from torch.nn.functional import cross_entropy
 from secondread.deep.backbone import load_backbone
 from secondread.deep.head import Net
 from secondread.deep.pictures import Pictures, augmented, batches
-from secondread.deep.settings import Network, best_epoch
+from secondread.deep.settings import Network
 from secondread.deep.stepping import choose_device, on_device, prepared, reduced_precision
 from secondread.errors import InputError
 from secondread.output import replacing
@@ -62,7 +63,7 @@ def fine_tune(
             for epoch in range(len(course.history), (run + 1) * network.epochs):
                 trainer.epoch(epoch, lambda share: progress(share / total))
                 course.history.append(trainer.validate())
-                if best_epoch(course.history) == epoch:
+                if network.best_epoch(course.history, len(lesson.validation)) == epoch:
                     course.best = copy.deepcopy(trainer.averaged.state_dict())
                 if (now := time.monotonic()) > due:
                     course.unfinished = trainer.state()
@@ -91,19 +92,13 @@ class Trainer:
         self._followed = [
             [v for v in one.state_dict().values() if v.is_floating_point()] for one in (self.averaged, net)
         ]
-        self._step = on_device(self._learn, device)
+        # Not a method: that cycle would keep a finished run's graph and its memory on the card.
+        self._step = on_device(partial(_learn, net, self._optimizer, self._weights), device)
 
     def _seeded(self, *place: int) -> np.random.Generator:
         rng = np.random.default_rng([*self._lesson.seed, *place, 1])
         torch.manual_seed(int(rng.integers(2**31)))
         return rng
-
-    def _learn(self, pictures: Tensor, labels: Tensor) -> None:
-        self._optimizer.zero_grad()
-        with reduced_precision(self._device):
-            loss = cross_entropy(self._net(pictures), labels, self._weights)
-        loss.backward()
-        self._optimizer.step()
 
     def epoch(self, number: int, progress: Callable[[float], None]) -> None:
         lesson, network, rng = self._lesson, self._network, self._seeded(1, number)
@@ -135,8 +130,17 @@ class Trainer:
         return {name: part.state_dict() for name, part in self._parts().items()}
 
     def restore(self, state: dict[str, Any]) -> None:
+        state["optimizer"]["param_groups"] = self._optimizer.state_dict()["param_groups"]  # the device may differ
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
+
+
+def _learn(net: Net, optimizer: torch.optim.Optimizer, weights: Tensor, pictures: Tensor, labels: Tensor) -> None:
+    optimizer.zero_grad()
+    with reduced_precision(pictures.device):
+        loss = cross_entropy(net(pictures), labels, weights)
+    loss.backward()
+    optimizer.step()
 
 
 @torch.no_grad()

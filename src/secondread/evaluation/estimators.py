@@ -29,7 +29,7 @@ def read_problem(estimator: Any, X: Any, y: Any, groups: Any) -> Problem:
         raise ValueError("y has only one class; at least two are needed.")
     check_consistent_length(y, groups)
     rng = np.random.default_rng(check_random_state(estimator.random_state).randint(2**31))
-    cv = estimator.cv
+    cv: Any = 5 if estimator.cv is None else estimator.cv
     if isinstance(cv, Integral):
         if cv < 2:
             raise ValueError(f"cv must be at least 2, not {cv}.")

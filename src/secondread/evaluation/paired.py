@@ -1,4 +1,4 @@
-"""Whether two classifiers differ on the same cases. Patients are the independent units, given as integer codes."""
+"""Whether two classifiers differ on the same cases. Patients are the independent units."""
 
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def mcnemar(first: np.ndarray, second: np.ndarray, patients: np.ndarray, refitte
     and the variance is taken from those sums.
     """
     gains = np.mean(np.atleast_2d(first).astype(float) - np.atleast_2d(second), axis=0)
-    by_patient = np.bincount(patients, gains)
+    by_patient = np.bincount(np.unique(patients, return_inverse=True)[1], gains)
     test = _normal(by_patient / len(gains), float(gains.mean()), refitted)
     if not refitted and np.atleast_2d(first).size == len(np.unique(patients)):
         discordant = [[0, (gains > 0).sum()], [(gains < 0).sum(), 0]]
@@ -44,15 +44,19 @@ def mcnemar(first: np.ndarray, second: np.ndarray, patients: np.ndarray, refitte
 def delong(
     labels: np.ndarray, first: np.ndarray, second: np.ndarray, patients: np.ndarray, refitted: bool = False
 ) -> Test:
-    """Of two ROC AUCs, each the mean over the classes against the rest; at least two must be present.
+    """Of two ROC AUCs, each the mean over the classes against the rest; `labels` are their numbers, from 0.
 
-    `first` and `second` are repeats by cases by classes. Each patient's placements are summed, after Obuchowski
+    `first` and `second` are cases by classes, or repeats of that, or the second of two classes' scores.
+    Each patient's placements are summed, after Obuchowski
     (1997), which is DeLong's own test where each has one case.
     """
+    first, second = (np.stack([-s, s], axis=-1) if s.ndim == 1 else s for s in map(np.asarray, (first, second)))
+    first, second = (scores.reshape(-1, *scores.shape[-2:]) for scores in (first, second))
+    patients, labels = np.unique(patients, return_inverse=True)[1], np.asarray(labels)
     differences, influences = [], []
     for label in np.unique(labels):
         positive = labels == label
-        (a, of_a), (b, of_b) = (auc_influence(positive, chances[..., label]) for chances in (first, second))
+        (a, of_a), (b, of_b) = (auc_influence(positive, chances[..., int(label)]) for chances in (first, second))
         sides = np.where(positive, *(len(np.unique(patients[side])) for side in (positive, ~positive)))
         differences.append(a - b)
         influences.append(np.bincount(patients, (of_a - of_b) * np.sqrt(sides / np.maximum(sides - 1, 1))))
@@ -60,6 +64,10 @@ def delong(
 
 
 def _normal(influences: np.ndarray, difference: float, refitted: bool) -> Test:
-    spread = np.sqrt((REFIT_FACTOR if refitted else 1) * influences @ influences)
-    z = float(difference / spread) if spread > 1e-12 else 0.0
+    factor = REFIT_FACTOR if refitted else 1
+    spread = np.sqrt(factor * influences @ influences)
+    # With no spread every patient differs alike, and z is the sign test's.
+    z = float(
+        difference / spread if spread > 1e-12 else np.sign(round(difference, 12)) * np.sqrt(len(influences) / factor)
+    )
     return Test(difference, z, float(2 * norm.sf(abs(z))))

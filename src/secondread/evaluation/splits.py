@@ -55,6 +55,15 @@ def inner_folds(labels: np.ndarray, patients: np.ndarray, folds: int, rng: np.ra
     return [split for split in splits if len(split.test)]
 
 
+def hold_out(labels: np.ndarray, patients: np.ndarray, parts: int, rng: np.random.Generator) -> Split:
+    """Sets aside one of so many parts, and a patient of any class that it lacks. A rare class would shrink
+    `inner_folds` to halves."""
+    aside = patients[patient_folds(labels, patients, parts, rng)[0].test]
+    for label in np.setdiff1d(labels, labels[np.isin(patients, aside)]):
+        aside = np.append(aside, rng.choice(np.unique(patients[labels == label])))
+    return Split(np.flatnonzero(~np.isin(patients, aside)), np.flatnonzero(np.isin(patients, aside)))
+
+
 def _counts(labels: np.ndarray, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     patients = np.unique(patients, return_inverse=True)[1]
     counts = np.zeros((patients.max() + 1, labels.max() + 1), int)

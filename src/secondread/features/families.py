@@ -6,7 +6,8 @@ import numpy as np
 
 from secondread.errors import InputError, listed
 
-FAMILIES = ("firstorder", "glcm", "glrlm", "glszm", "gldm", "ngtdm", "hog", "shape", "sh", "diffusion")
+_MATRICES = ("glcm", "glrlm", "glszm", "gldm", "ngtdm")
+FAMILIES, OTHER = ("firstorder", *_MATRICES, "hog", "shape", "sh", "diffusion"), "other"
 
 
 class Names:
@@ -20,7 +21,9 @@ class Names:
         self._rest = [_words(name.removeprefix(owner)) for name, owner in zip(names, owners, strict=True)]
 
     def families(self) -> list[str]:
-        return [family for family in FAMILIES if self._with(family).any()]
+        """Those that occur. The rest, if only some features have one, are `OTHER`."""
+        found = [family for family in FAMILIES if self._with(family).any()]
+        return found + [OTHER] * bool(found and self._with(OTHER).any())
 
     def columns(self, families: list[str], modalities: list[str]) -> np.ndarray:
         """Those of any of the families and any of the modalities. An empty list means all."""
@@ -36,7 +39,10 @@ class Names:
         return np.flatnonzero(kept)
 
     def _with(self, word: str) -> np.ndarray:
-        word = _words(word)
+        if word.lower() == OTHER:
+            return ~np.any([self._with(family) for family in FAMILIES], axis=0)
+        # Some tools run a matrix's name into the feature's, as in GLCMcontrast.
+        word = _words(word).rstrip() if word.lower() in _MATRICES else _words(word)
         return np.array([word in name for name in self._rest])
 
 

@@ -54,7 +54,10 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
                 described.remarks += remarks
                 values.append(found)
             elif embedder := plan.embedder:
-                values += fetch((*key, embedder.digest, plan.network.slices), partial(_embed, chosen, plan, embedder))
+                values += fetch(
+                    (*key, embedder.digest, plan.network, plan.preparation, first.hounsfield),
+                    partial(_embed, chosen, plan, embedder),
+                )
                 names = names_of([""], len(values[-1]))
             else:
                 names = [""]
@@ -92,9 +95,10 @@ def _digest(regions: Regions) -> str:
 
 
 def _slices(regions: Regions, plan: Plan) -> np.ndarray:
-    return masked_slices(
-        *markers.pictured(regions, plan.features), plan.network.slices, plan.network.size, plan.network.side
-    )
+    region, values = markers.pictured(regions, plan.features)
+    network = plan.network
+    window = network.window or (plan.preparation.ct_window if region.hounsfield else None)
+    return masked_slices(region, values, window, network.slices, network.size, network.side)
 
 
 def _embed(regions: Regions, plan: Plan, embedder: Embedder) -> list[np.ndarray]:

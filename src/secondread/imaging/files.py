@@ -7,7 +7,7 @@ from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 
-from secondread.errors import InputError
+from secondread.errors import InputError, in_brief
 from secondread.imaging.image import Image
 from secondread.imaging.pictures import decode_picture
 
@@ -82,5 +82,4 @@ def decoding() -> Iterator[None]:
     except (InputError, MemoryError, ImportError):
         raise
     except Exception as error:  # decoders raise all manner of types on damaged bytes
-        detail = " ".join(str(error).split())[:200].rstrip(".")
-        raise InputError(f"The file is damaged or truncated ({detail}). Copy or export it again.") from None
+        raise InputError(f"The file is damaged or truncated ({in_brief(error)}). Copy or export it again.") from None

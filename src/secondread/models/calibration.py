@@ -3,9 +3,12 @@
 import numpy as np
 
 
-def fit_sigmoids(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def fit_sigmoids(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, held_out: bool = False) -> np.ndarray:
     """A slope and an intercept for each class. With the weights that the classifier had, the probabilities
-    agree with its votes, and a fold's class balance cannot shift them."""
+    agree with its votes, and a fold's class balance cannot shift them.
+
+    A single `held_out` part may be a handful of cases, so each side then also gets one imaginary case of the other.
+    """
     from sklearn.linear_model import LogisticRegression
 
     margins = _margins(scores)
@@ -16,9 +19,11 @@ def fit_sigmoids(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) ->
         # Scores that point the wrong way are taken to say nothing.
         if members.any() and not members.all() and margin[members].mean() > margin[~members].mean() + 1e-9:
             centre, spread = margin.mean(), margin.std()
-            line = LogisticRegression(C=10, solver="newton-cholesky").fit(
-                (margin[:, None] - centre) / spread, members, weights
-            )
+            rows = [(margin - centre) / spread, members, weights]
+            if held_out:
+                doubts = [[rows[0][members].mean(), rows[0][~members].mean()], [False, True], [weights.mean()] * 2]
+                rows = [np.append(*pair) for pair in zip(rows, doubts, strict=True)]
+            line = LogisticRegression(C=10, solver="newton-cholesky").fit(rows[0][:, None], *rows[1:])
             slope = line.coef_[0, 0] / spread
             sigmoids[:, label] = slope, line.intercept_[0] - slope * centre
     if scores.shape[1] == 2:

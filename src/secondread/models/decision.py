@@ -82,6 +82,10 @@ class Decision(Settings):
             raise ValueError(f"write the pair {listed(odd)} as two of the voters, such as 'lightgbm-adaboost'")
         return self
 
+    def searches(self) -> bool:
+        """Whether any setting has more than one value."""
+        return any(not isinstance(v, list) or len(v) > 1 for space in self.voters.values() for v in space.values())
+
     def candidate_pairs(self) -> list[tuple[str, str]]:
         named = [(pair.split("-")[0], pair.split("-")[-1]) for pair in self.pairs]
         return named or [(first, second) for first in self.voters for second in self.voters]

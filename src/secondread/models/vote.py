@@ -49,7 +49,7 @@ class Voters:
             name: Voter(
                 one.classifier,
                 inner.fit(one.classifier, inner.training),
-                fit_sigmoids(one.scores, inner.truth, inner.weights),
+                fit_sigmoids(one.scores, inner.truth, inner.weights, len(inner.splits) == 1),
             )
             for name, one in trials.items()
         }

@@ -31,6 +31,7 @@ def render_comparison(results: dict[str, Any], scores: pd.DataFrame, paired: pd.
             colours=figures.COLOURS,
             phantom_note=PHANTOM_NOTE,
             whole=whole,
+            constants=_constants(results["entries"]),
             tables=tables,
             grid=_grid(scores[scores["task"] == whole], results["entries"], ranking["metric"]),
             curves=[
@@ -46,6 +47,20 @@ def render_comparison(results: dict[str, Any], scores: pd.DataFrame, paired: pd.
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [{key: None if pd.isna(value) else value for key, value in row.items()} for row in table.to_dict("records")]
+
+
+def _constants(entries: list[dict[str, Any]]) -> list[str]:
+    """What all the entries have in common."""
+
+    def facts(recipe: dict[str, Any]) -> list[str]:
+        selection, found = recipe["selection"], [f"recipe {recipe['name']}", f"{recipe['budget']} budget"]
+        found += [f"voters: {', '.join(recipe['decision']['voters'])}", f"selector {selection['optimizer']}"]
+        found += [f"swarms of {selection['agents']} agents for {selection['iterations']} iterations"] * swarming
+        return found + [f"{key}: {', '.join(selection[key])}" for key in ("families", "modalities") if selection[key]]
+
+    swarming = any(entry["convergence"][0] for entry in entries)
+    first, *others = (facts(entry["recipe"]) for entry in entries)
+    return [fact for fact in first if all(fact in other for other in others)]
 
 
 def _grid(scores: pd.DataFrame, entries: list[dict[str, Any]], metric: str) -> pd.DataFrame | None:
@@ -65,7 +80,8 @@ def _curves(results: dict[str, Any]) -> list[tuple[str, dict[str, np.ndarray]]]:
             rest = ", ".join(
                 value for axis, value in entry["choices"].items() if axis not in ("selector", "classifier")
             )
-            title, line = (rest, entry["choices"]["selector"]) if "selector" in entry["choices"] else ("", rest)
+            recipe = entry["choices"].get("recipe", "")  # recipes may define the cost differently
+            title, line = (rest, entry["choices"]["selector"]) if "selector" in entry["choices"] else (recipe, rest)
             figures[title][line or entry["recipe"]["selection"]["optimizer"]] = np.mean(entry["convergence"], axis=0)
     return list(figures.items())
 

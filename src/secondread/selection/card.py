@@ -1,5 +1,6 @@
 """The neighbour search in PyTorch, for a graphics card. It fills the arrays that `neighbors.py` does."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,7 @@ from secondread.selection.layout import Layout
 from secondread.selection.teams import group_columns
 
 _TEAM = 5
+_ONE_AT_A_TIME = threading.Lock()  # the precision is set for the whole process
 _VALUES = 1 << 27  # of the products held at once
 _SEGMENT = 32
 _WORTH_GROUPS = 64  # columns in each; with fewer, adding up the groups costs more than sharing them saves
@@ -40,14 +42,14 @@ class Card:
         return [kept[start : start + _TEAM] for start in range(0, len(kept), _TEAM)]
 
     def search(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Half of each row's squared norm, and its nearest rows, for each mask."""
+        """For each mask, the scale of each row's rounding, and its nearest rows."""
         columns, keepers = _padded_groups(masks)
         shared, sums = (
             keepers is not None,
             self._put(np.eye(len(masks), dtype=np.float32) if keepers is None else keepers),
         )
         values, found = self._table[self._put(columns)], self._unsearched.repeat(len(masks), 1, 1, 1, 1)
-        with _full_precision():
+        with _ONE_AT_A_TIME, _full_precision(), torch.autocast(self._device.type, enabled=False):
             norms = sums @ values.square().sum(dim=1) / 2
             for slot, lane, test, train, barred in self._splits:
                 others, bias = values[:, :, train], (norms[:, train] + barred)[:, None]
@@ -61,7 +63,8 @@ class Card:
                     nearest, places = _smallest(distances, found.shape[2])
                     entries = torch.stack([nearest + norms[:, test[chunk], None], train[places].float()], dim=-1)
                     found[:, slot[chunk], :, :, lane[chunk]] = entries.transpose(0, 1)
-        return norms.cpu().numpy(), found.cpu().numpy()
+        # A card may add a whole group up in one run, which rounds more than the CPU's short runs do.
+        return norms.cpu().numpy() * np.float32(1 + columns.shape[1] / 1024), found.cpu().numpy()
 
 
 def _padded_groups(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

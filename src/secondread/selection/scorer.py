@@ -72,7 +72,17 @@ class SubsetScorer:
         if device != "cpu" and (device != "auto" or (self._work > _WORTH_A_GPU and has_cuda())):
             from secondread.selection.card import Card
 
-            self._card = Card(self._table, layout, self._unsearched, "cuda" if device == "auto" else device)
+            with self._off_a_full_card():
+                self._card = Card(self._table, layout, self._unsearched, "cuda" if device == "auto" else device)
+
+    @contextmanager
+    def _off_a_full_card(self) -> Iterator[None]:
+        from torch import OutOfMemoryError
+
+        try:
+            yield
+        except OutOfMemoryError:
+            self._card = None
 
     def errors(self, masks: Any) -> np.ndarray:
         """The pooled error of each Boolean row. A row that keeps nothing has error 1."""
@@ -95,8 +105,11 @@ class SubsetScorer:
         return errors
 
     def _score(self, masks: np.ndarray, each: Callable[..., Iterator[Any]], parts: int, team: np.ndarray) -> np.ndarray:
-        members = masks[team]
-        norms, found = self._card.search(members) if self._card else self._search(masks, team, each, parts)
+        members, searched = masks[team], None
+        if self._card:
+            with self._off_a_full_card():
+                searched = self._card.search(members)
+        norms, found = searched or self._search(masks, team, each, parts)
         predicted = np.zeros((len(team), *self._truth.shape), np.int32)
         list(each(lambda part: self._vote(members, norms, found, predicted, part, parts), range(parts)))
         return ((predicted != self._truth) * self._weights).reshape(len(team), -1).sum(axis=1) / self._weights.sum()

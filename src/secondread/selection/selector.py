@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -132,6 +132,9 @@ class SwarmSelector(SelectorMixin, BaseEstimator):
             from sklearn.neighbors import KNeighborsClassifier
 
             estimator = KNeighborsClassifier(neighbors)
+        if isinstance(self.random_state, Integral):  # an estimator without a seed takes the selector's
+            unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
+            estimator = clone(estimator).set_params(**dict.fromkeys(unseeded, self.random_state))
         return EstimatorScorer(estimator, scoring, X, y, splits, worker_count(self.n_jobs))
 
     def _get_support_mask(self) -> np.ndarray:

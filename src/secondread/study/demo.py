@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from secondread.cohort.phantoms import CLASSES, write_phantoms
+from secondread.output import require_writable
 from secondread.recipes.loading import load_recipe
-from secondread.study.folder import require_writable
 from secondread.study.run import Study, run
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondread.evaluation.splits import Split, inner_folds
+from secondread.evaluation.splits import Split, hold_out, inner_folds
 from secondread.models.cascade import Panel, Rule, outcome_of, plan
 from secondread.models.choosing import choose_rule
 from secondread.models.steady import steady
@@ -100,13 +100,12 @@ def _jobs(data: Dataset, folds: Folds, recipe: Recipe, saving: bool, jobs: int, 
     panels = [[name] for name in decision.voters] if decision.vote == "pairs" else [list(decision.voters)]
     for place, split in splits.items():
         labels, seed = data.labels[split.train], [validation.seed, *place]
-        inner = inner_folds(
-            labels, data.patients[split.train], validation.inner_folds, np.random.default_rng([*seed, 1])
-        )
+        cutting = (labels, data.patients[split.train], validation.inner_folds, np.random.default_rng([*seed, 1]))
+        inner = [hold_out(*cutting)] if data.pictures else inner_folds(*cutting)
         network, final = None, folds.given or place == (0, 0)
         if data.pictures:
             # Selection, tuning and calibration are scored only on cases that the network did not learn from.
-            inner, cases = inner[:1], Split(*(split.train[side] for side in inner[0]))
+            cases = Split(*(split.train[side] for side in inner[0]))
             network = tune_network(data, cases, recipe, seed, final, jobs, lambda done: progress(done / len(splits)))
         numbers = Numbers((network or data).table, data.labels)
         for phase, outcomes in enumerate(plan(len(data.classes), decision.cascade)):

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,12 +24,6 @@ RESULTS, PREDICTIONS, RECIPE, MODEL, REPORT = (
     "model.secondread",
     "report.html",
 )
-
-
-def require_writable(out: Path) -> None:
-    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"--out is '{out}', and '{nearest}' is not a folder that can be written to. Choose another.")
 
 
 def require_same_study(out: Path, study: str, others: Sequence[str] = (PREDICTIONS, RECIPE, MODEL)) -> None:

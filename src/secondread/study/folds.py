@@ -11,6 +11,7 @@ from secondread.recipes.schema import Recipe
 from secondread.study.intake import Dataset
 
 FEWEST_TO_TRAIN = 2  # patients of each class: one to fit on and one to tune on
+_FEWEST_TO_VALIDATE = 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ def cut_folds(data: Dataset, recipe: Recipe, repeat_given: bool = False) -> Fold
     for splits in folds.repeats:
         for split in splits:
             _require_patients(data, split.train, FEWEST_TO_TRAIN, "a training part", remedy)
+    aside = len(np.unique(data.patients[folds.repeats[0][0].train])) / validation.inner_folds
+    if data.pictures and aside < _FEWEST_TO_VALIDATE:
+        folds.notes.append(
+            f"Only about {max(len(data.classes), round(aside))} patients of each training part choose the network's "
+            "epoch and set its probabilities, so both are rough. A frozen network (--features embedding) needs fewer."
+        )
     rows = len(data.table) * (len(folds.repeats[0][0].train) if folds.given else len(data.cases))
     if recipe.selection.optimizer != "none" and rows > (most := recipe.selection.max_rows):
         folds.notes.append(f"Selection samples {most:,} of the training rows (selection.max_rows).")

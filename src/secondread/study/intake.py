@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from secondread import __version__
 from secondread.cohort.case import PARTS, Case, Cohort, spelling
 from secondread.cohort.classes import order_classes
 from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
@@ -86,8 +87,13 @@ def feature_sections(
         raise InputError(f"--backbone and --weights go with the features '{EMBEDDING}', not '{features}'.")
     return {
         "features": {"set": EMBEDDING if backbone or weights else features, "mask_labels": mask_labels},
-        "network": {"backbone": backbone, "weights": os.fspath(weights) if weights else "" if backbone else None},
+        "network": {"backbone": backbone, "weights": os.path.abspath(weights) if weights else "" if backbone else None},
     }
+
+
+def settings_digest(recipe: Recipe, data: Dataset) -> bytes:
+    """Weights count by their content. A frozen network's already show in the features."""
+    return f"{__version__} {recipe.model_dump_json()} {data.pictures and recipe.network.origin()}".encode()
 
 
 def open_cohort(
@@ -118,7 +124,7 @@ def take_in(
     cohort.reject(lambda case: spelling(case.label) not in code and problem.format(case.label, listed(classes)))
 
     volumes = cohort.table is None and recipe.features.of_volumes(cohort.holds_volumes())
-    embedder = None if checking or cohort.table is not None else ready_network(recipe)
+    embedder = ready_network(recipe) if cohort.table is None else None
     if cohort.table is None:
         given = {case.patient for case in cohort.cases}
         if volumes and recipe.augmentation.copies:
@@ -164,14 +170,15 @@ def take_in(
 
 def ready_network(recipe: Recipe) -> Embedder | None:
     """A frozen network, if the recipe has one. Whatever would stop fine-tuning also shows here, before the reading."""
+    if recipe.features.set != EMBEDDING:
+        return None
     if recipe.fine_tunes():
         require_extra()
-        from secondread.deep.backbone import load_backbone
         from secondread.deep.stepping import choose_device
 
         choose_device(recipe.network.device)
-        load_backbone(recipe.network)
-    return frozen(recipe.network, Cache()) if recipe.features.set == EMBEDDING and not recipe.fine_tunes() else None
+    embedder = frozen(recipe.network.model_copy(update={"epochs": 0}), Cache())
+    return None if recipe.fine_tunes() else embedder
 
 
 def _with_test(cohort: Cohort, test: Cohort) -> Cohort:

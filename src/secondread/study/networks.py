@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from secondread.deep.pictures import Pictures
-from secondread.deep.settings import Network, best_epoch
+from secondread.deep.settings import Network
 from secondread.evaluation.splits import Split
 from secondread.features.cache import Cache
 from secondread.features.embedding import names_of, pooled
@@ -65,7 +65,7 @@ def tune_network(
     with contextlib.suppress(OSError):
         checkpoint.unlink()
     progress(max(0, 1 - done))
-    run, epoch = divmod(best_epoch(history), network.epochs)
+    run, epoch = divmod(network.best_epoch(history, len(validation)), network.epochs)
     account = {
         "trained_on": len(cases.train),
         "validated_on": len(cases.test),

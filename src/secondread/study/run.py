@@ -15,6 +15,7 @@ from secondread import __version__
 from secondread.bundle.model import Model
 from secondread.cohort.reading import Source
 from secondread.deep.runtime import Embedder
+from secondread.output import require_writable
 from secondread.parallel import worker_count
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
@@ -22,7 +23,7 @@ from secondread.report.page import render
 from secondread.study import folder
 from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
-from secondread.study.intake import Dataset, feature_sections, open_cohort, take_in
+from secondread.study.intake import Dataset, feature_sections, open_cohort, settings_digest, take_in
 from secondread.study.results import Pooled
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
@@ -72,7 +73,7 @@ def run(
     """
     out, terminal, jobs = Path(out), Terminal(quiet), worker_count(jobs)
     validation = {"folds": folds, "repeats": repeats, "seed": seed}
-    folder.require_writable(out)
+    require_writable(out)
     sections = {
         "validation": validation,
         **feature_sections(features, mask_labels, backbone, weights),
@@ -84,7 +85,7 @@ def run(
     tell(data, terminal)
     cut = cut_folds(data, recipe)
     terminal.notes(cut.notes)
-    identity = hashlib.sha256(f"{__version__} {recipe.model_dump_json()}".encode() + data.digest()).hexdigest()
+    identity = hashlib.sha256(settings_digest(recipe, data) + data.digest()).hexdigest()
     if not overwrite:
         folder.require_same_study(out, identity)
 

@@ -26,6 +26,7 @@ class Region:
     spacing: np.ndarray
     stated_axis: int = 2
     """The slice axis that the file states, else the axial one."""
+    hounsfield: bool = False
 
     @property
     def slice_axis(self) -> int:
@@ -100,7 +101,11 @@ def cut_region(mask: Mask, spacing: tuple[float, ...] | None) -> Region:
     # Formats store the spacing with different precision, and must give one result.
     rounded = np.array([float(f"{size:.5g}") for size in sizes[order]])
     return Region(
-        np.flip(voxels.transpose(*order, 3), backwards), np.flip(labels.transpose(order), backwards), rounded, stated
+        np.flip(voxels.transpose(*order, 3), backwards),
+        np.flip(labels.transpose(order), backwards),
+        rounded,
+        stated,
+        image.hounsfield,
     )
 
 

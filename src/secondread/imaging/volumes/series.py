@@ -65,6 +65,7 @@ def open_series(paths: list[Path]) -> Volume:
         numbers=numbers if len(set(numbers)) == len(numbers) else (),
         slice_axis=2,
         patient=patient_id(first.header),
+        hounsfield=first.header.get("Modality") == "CT",
     )
 
 

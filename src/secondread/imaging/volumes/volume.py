@@ -35,6 +35,7 @@ class Volume:
     """Across the plane of acquisition, if the file says."""
     lossy: bool = False
     patient: str = ""
+    hounsfield: bool = False
 
     def __post_init__(self) -> None:
         if math.prod(self.shape) * self.frames > MAX_VOXELS or math.prod(self.shape[:2]) > MAX_PIXELS:

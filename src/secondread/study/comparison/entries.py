@@ -1,6 +1,7 @@
 """What a comparison runs: every combination of the choices asked for."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,16 +10,29 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from secondread.deep.settings import BACKBONES
-from secondread.errors import InputError
+from secondread.errors import InputError, listed
 from secondread.features.families import Names
+from secondread.models.classifiers import CLASSIFIERS
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.selection.baselines import BASELINES
-from secondread.selection.optimizers import SWARMS
+from secondread.selection.optimizers import OPTIMIZERS, SWARMS
 from secondread.study.intake import feature_sections
 
 MAX_ENTRIES = 500
 VOTE, TOGETHER, ALL_FEATURES = "vote", "together", "all_features"
+_SPELLINGS = {
+    "none": ALL_FEATURES,
+    "gwo": "grey_wolf",
+    "pso": "particle_swarm",
+    "ao": "aquila",
+    "woa": "whale",
+    "mfo": "moth_flame",
+    "hgs": "hunger_games",
+    "tso": "transient_search",
+    "k-nn": "knn",
+    "rf": "random_forest",
+}
 Several: TypeAlias = Any
 """A list, or text with commas."""
 Axis = dict[str, dict[str, dict[str, Any]]]
@@ -56,9 +70,10 @@ def recipe_names(given: list[Any]) -> list[str]:
 
 def selector_axis(given: Several) -> Axis:
     """The four baselines always take part."""
-    names = _expanded(given, list(SWARMS))
-    names = ["none" if name == ALL_FEATURES else name for name in names] + BASELINES * bool(names)
-    return {ALL_FEATURES if name == "none" else name: {"selection": {"optimizer": name}} for name in names}
+    baselines = [ALL_FEATURES if name == "none" else name for name in BASELINES]
+    names = _known("--selectors", given, list(SWARMS), [*OPTIMIZERS, *baselines])
+    names += baselines * bool(names)
+    return {name: {"selection": {"optimizer": "none" if name == ALL_FEATURES else name}} for name in names}
 
 
 def backbone_axis(given: Several) -> Axis:
@@ -79,7 +94,7 @@ def part_axis(key: str, given: Several, found: list[str]) -> Axis:
     """Each family or modality alone, and all together. `a+b` is one choice."""
     choices = {name: name.split("+") for name in _expanded(given, found)}
     if given and not choices:
-        raise InputError(f"The features' names show no {key}. Give --{key} the words of their names to compare.")
+        raise InputError(f"The features' names show no {key} that every cohort has. Give --{key} words of those names.")
     everything = list(dict.fromkeys(part for parts in choices.values() for part in parts))
     if choices and all(len(parts) < len(everything) for parts in choices.values()):
         choices[TOGETHER] = everything
@@ -87,13 +102,14 @@ def part_axis(key: str, given: Several, found: list[str]) -> Axis:
 
 
 def combine(
-    recipes: dict[str, Recipe], axes: dict[str, Axis], classifiers: Several, names: Names | None
+    recipes: dict[str, Recipe], axes: dict[str, Axis], classifiers: Several, cohorts: Sequence[Names] = ()
 ) -> list[Entry]:
-    """Leaves out a family in a modality that lacks it."""
-    axes, entries = {title: axis for title, axis in axes.items() if axis}, []
+    """Leaves out a choice of features that is empty in one of the cohorts, or is an earlier choice again."""
+    axes, entries, seen = {title: axis for title, axis in axes.items() if axis}, [], set()
     for title, *picked in product(recipes, *axes.values()):
         base = recipes[title]
-        voters = [name for name in _expanded(classifiers, list(base.decision.voters)) if name != VOTE]
+        voters = _known("--classifiers", classifiers, list(base.decision.voters), [*CLASSIFIERS, VOTE])
+        voters = [name for name in voters if name != VOTE]
         sections: dict[str, dict[str, Any]] = {}
         if voters and set(voters) != set(base.decision.voters):
             sections["decision"] = {"voters": {v: base.decision.voters.get(v, {}) for v in voters}, "pairs": []}
@@ -101,16 +117,33 @@ def combine(
             for section, keys in axis[choice].items():
                 sections[section] = sections.get(section, {}) | keys
         recipe = load_recipe(base, None, **sections)
-        if names and not len(names.columns(recipe.selection.families, recipe.selection.modalities)):
-            continue
         choices = {"recipe": title} if len(recipes) > 1 else {}
         choices |= {name: choice for name, choice in zip(axes, picked, strict=True) if len(axes[name]) > 1}
+        if axes.keys() & {"family", "modality"}:
+            columns = [names.columns(recipe.selection.families, recipe.selection.modalities) for names in cohorts]
+            key = (
+                *map(bytes, columns),
+                *(value for axis, value in choices.items() if axis not in ("family", "modality")),
+            )
+            if key in seen or not all(map(len, columns)):
+                continue
+            seen.add(key)
         if len(voters) > 1:
             entries += [Entry(choices | {"classifier": name}, recipe, name) for name in voters]
-        entries.append(Entry(choices | ({"classifier": VOTE} if len(voters) > 1 else {}), recipe, None))
+            choices["classifier"] = VOTE
+        elif voters and any(len(_expanded(classifiers, list(one.decision.voters))) > 1 for one in recipes.values()):
+            choices["classifier"] = voters[0]
+        entries.append(Entry(choices, recipe, None))
         if len(entries) > MAX_ENTRIES:
             raise InputError(f"The choices make over {MAX_ENTRIES} entries, which is the limit. Compare fewer at once.")
     return entries
+
+
+def _known(option: str, given: Several, everything: list[str], offered: list[str]) -> list[str]:
+    names = [_SPELLINGS.get(name, re.sub("[ -]", "_", name)) for name in _expanded(given, everything)]
+    if unknown := [name for name in names if name not in offered]:
+        raise InputError(f"{option} has no {listed(unknown)}. Choose from {listed(['all', *offered], 20)}.")
+    return list(dict.fromkeys(names))
 
 
 def _expanded(given: Several, everything: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """One cohort of a comparison: its numbers under each recipe, and the folds that all entries share."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -15,7 +16,7 @@ from secondread.study.comparison.entries import Entry
 from secondread.study.comparison.outcomes import Outcome, outcome
 from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
-from secondread.study.intake import Dataset, open_cohort, take_in
+from secondread.study.intake import Dataset, open_cohort, settings_digest, take_in
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
 
@@ -27,11 +28,25 @@ class Field:
         self.name, self._source, self._test, self._jobs, self._terminal = name, source, test, jobs, terminal
         self._datasets: dict[str, Dataset] = {}
         terminal.say(f"Cohort {name}")
-        self.data = self.dataset(first)
-        tell(self.data, terminal)
-        self.folds = cut_folds(self.data, first, repeat_given=True)
+        with self._named():
+            self.data = self.dataset(first)
+            tell(self.data, terminal)
+            self.folds = cut_folds(self.data, first, repeat_given=True)
         self.names = Names(self.data.feature_names, self.data.modalities)
         terminal.notes(self.folds.notes)
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"In the cohort '{self.name}': {error}") from None
+
+    def require(self, parts: list[dict[str, list[str]]]) -> None:
+        """That it has features of these families and modalities."""
+        with self._named():
+            for part in parts:
+                self.names.columns(part.get("families", []), part.get("modalities", []))
 
     def dataset(self, recipe: Recipe) -> Dataset:
         """Read once for each way of describing the cases. The first decides the patients and the classes."""
@@ -49,8 +64,9 @@ class Field:
             self._datasets[key] = replace(data, patients=first.patients) if first else data
         return self._datasets[key]
 
-    def digest(self) -> bytes:
-        return b"".join(data.digest() for data in self._datasets.values())
+    def digest(self, entries: list[Entry]) -> bytes:
+        settings = [settings_digest(entry.recipe, self.dataset(entry.recipe)) for entry in entries]
+        return b"".join([*settings, *(data.digest() for data in self._datasets.values())])
 
     def describe(self) -> dict[str, Any]:
         validation = {"given_split": self.folds.given, "folds": len(self.folds.repeats[0])}

@@ -10,10 +10,11 @@ from typing import Any
 import pandas as pd
 
 from secondread import __version__
+from secondread.cohort.duplicates import equal_pairs
 from secondread.cohort.reading import Source, as_list
 from secondread.errors import InputError, counted, listed, printable
 from secondread.evaluation.metrics import PLAIN
-from secondread.output import csv_bytes
+from secondread.output import csv_bytes, require_writable
 from secondread.parallel import worker_count
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
@@ -87,7 +88,7 @@ def compare(
         raise InputError(f"There is no --metric '{metric}'. Choose from {listed(PLAIN)}.")
     if not sources or (test is not None and len(sources) > 1):
         raise InputError("Give one cohort or more; with --test, just one.")
-    folder.require_writable(out)
+    require_writable(out)
     if (out / folder.MODEL).exists():
         raise InputError(f"'{out}' holds a study and its model. Choose another --out.")
     sections = {
@@ -96,27 +97,27 @@ def compare(
         "features": {"mask_labels": mask_labels},
         "cohort": reading | {"classes": classes},
     }
-    recipes = _recipes(sources[0], choices.as_items(recipe) or [None], budget, sections)
-    if len(recipes) == 1 and not any(
-        map(choices.as_items, (selectors, classifiers, backbones, families, modalities, copies))
-    ):
+    recipes = _recipes(sources[0], choices.as_items(recipe) or [None], budget, sections, bool(selectors))
+    asked = any(map(choices.as_items, (selectors, classifiers, backbones, families, modalities, copies)))
+    if len(recipes) == 1 and not asked and "head" not in next(iter(recipes.values())).decision.voters:
         selectors = "all"
     axes = {
         "backbone": choices.backbone_axis(backbones),
         "augmentation": choices.copies_axis(copies),
         "selector": choices.selector_axis(selectors),
     }
-    first = choices.combine(recipes, axes, classifiers, None)[0].recipe  # a slip in a name shows before any reading
+    first = choices.combine(recipes, axes, classifiers)[0].recipe  # a slip in a name shows before any reading
     fields = [Field(*named, test, first, jobs, terminal) for named in zip(_cohort_names(sources), sources, strict=True)]
-    names = fields[0].names
     parts = {
-        "modality": choices.part_axis("modalities", modalities, names.modalities),
-        "family": choices.part_axis("families", families, names.families()),
+        "modality": choices.part_axis("modalities", modalities, _shared([one.names.modalities for one in fields])),
+        "family": choices.part_axis("families", families, _shared([one.names.families() for one in fields])),
     }
-    entries = choices.combine(recipes, parts | axes, classifiers, names)
+    for field in fields:
+        field.require([choice["selection"] for axis in parts.values() for choice in axis.values()])
+    entries = choices.combine(recipes, parts | axes, classifiers, [field.names for field in fields])
     _require_a_contest(fields, entries, metric, bool(axes["augmentation"] or axes["backbone"]))
-    settings = repr([__version__, metric, [(entry.name, entry.recipe.model_dump_json()) for entry in entries]])
-    identity = hashlib.sha256(settings.encode() + b"".join(field.digest() for field in fields)).hexdigest()
+    settings = repr([metric, [entry.name for entry in entries]]).encode()
+    identity = hashlib.sha256(settings + b"".join(field.digest(entries) for field in fields)).hexdigest()
     if not overwrite:
         folder.require_same_study(out, identity, [f"{name}.csv" for name in _TABLES])
 
@@ -150,19 +151,25 @@ def compare(
     return done
 
 
-def _recipes(source: Source, given: list[Any], budget: str | None, sections: dict[str, Any]) -> dict[str, Recipe]:
-    """All take the first one's cohort options and folds."""
+def _recipes(
+    source: Source, given: list[Any], budget: str | None, sections: dict[str, Any], selecting: bool
+) -> dict[str, Recipe]:
+    """All take the first one's cohort options and folds and, where selectors are compared, its size of search."""
     first = open_cohort(source, given[0], budget, **sections)[1]
     shared = {"cohort": first.cohort.model_dump(), "validation": first.validation.model_dump(exclude={"inner_folds"})}
+    if selecting:
+        shared["selection"] = first.selection.model_dump(include={"agents", "iterations"})
     others = [load_recipe(one, budget, **(sections | shared)) for one in given[1:]]
     return dict(zip(choices.recipe_names(given), [first, *others], strict=True))
+
+
+def _shared(lists: list[list[str]]) -> list[str]:
+    return [name for name in lists[0] if all(name in other for other in lists)]
 
 
 def _cohort_names(sources: list[Source]) -> list[str]:
     """A file's own name, or its folder's where that is all that tells it."""
     paths = [Path("table") if isinstance(one, pd.DataFrame) else Path(one).resolve() for one in sources]
-    if len(paths) - sum(isinstance(one, pd.DataFrame) for one in sources) > len({*paths} - {Path("table")}):
-        raise InputError("A cohort is given twice, and would count twice. Give each once.")
     stems = [path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem for path in paths]
     vague = [stem == "index" or stems.count(stem) > 1 for stem in stems]
     named = [(unclear and path.parent.name) or stem for path, stem, unclear in zip(paths, stems, vague, strict=True)]
@@ -173,6 +180,8 @@ def _require_a_contest(fields: list[Field], entries: list[Entry], metric: str, o
     """Reads all that the entries need, so that any fault shows before the long work."""
     if len(entries) < 2:
         raise InputError("There is only one entry. Give an option two or more choices, such as --classifiers knn,tree.")
+    for first, second in equal_pairs(field.data.digest() for field in fields):
+        raise InputError(f"'{fields[first].name}' and '{fields[second].name}' are one cohort. Give it once.")
     for field in fields:
         if of_images and not field.data.features:
             raise InputError(f"'{field.name}' is a table, which has no images. Drop --copies and --backbones.")
