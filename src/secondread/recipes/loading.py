@@ -69,6 +69,20 @@ def load_recipe(
         ) from None
 
 
+def feature_sections(
+    features: str | None, mask_labels: str | None, backbone: str | None, weights: str | os.PathLike[str] | None
+) -> dict[str, dict[str, Any]]:
+    """The recipe's keys for these options. Naming a network asks for its embedding."""
+    from secondread.features.sets import EMBEDDING
+
+    if (backbone or weights) and (features or EMBEDDING).strip().lower() != EMBEDDING:
+        raise InputError(f"--backbone and --weights go with the features '{EMBEDDING}', not '{features}'.")
+    return {
+        "features": {"set": EMBEDDING if backbone or weights else features, "mask_labels": mask_labels},
+        "network": {"backbone": backbone, "weights": os.path.abspath(weights) if weights else "" if backbone else None},
+    }
+
+
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """Replaces keys within sections. A key's value, such as the table of voters, is replaced whole."""
     merged = dict(base)

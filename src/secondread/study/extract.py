@@ -13,9 +13,9 @@ from secondread.features.extraction import extract_cohort
 from secondread.features.plan import Plan
 from secondread.output import csv_destination, write_csv
 from secondread.parallel import worker_count
-from secondread.recipes.loading import FOR_VOLUMES, load_recipe
+from secondread.recipes.loading import FOR_VOLUMES, feature_sections, load_recipe
 from secondread.recipes.schema import Recipe
-from secondread.study.intake import feature_sections, ready_network
+from secondread.study.intake import ready_network
 from secondread.terminal import Terminal
 
 

@@ -16,8 +16,8 @@ from secondread.models.tuning import Progress
 from secondread.models.vote import Ballots, merged
 from secondread.parallel import each
 from secondread.recipes.schema import Recipe
+from secondread.study.dataset import Dataset
 from secondread.study.folds import Folds
-from secondread.study.intake import Dataset
 from secondread.study.networks import Tuned, tune_network
 from secondread.study.panel import Made, Numbers, Task, fit_panel
 

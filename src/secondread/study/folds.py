@@ -8,7 +8,7 @@ from secondread.cohort.case import spelling
 from secondread.errors import InputError, counted, listed
 from secondread.evaluation.splits import Split, leave_one_patient_out, patient_folds, patients_per_class
 from secondread.recipes.schema import Recipe
-from secondread.study.intake import Dataset
+from secondread.study.dataset import Dataset
 
 FEWEST_TO_TRAIN = 2  # patients of each class: one to fit on and one to tune on
 _FEWEST_TO_VALIDATE = 20

@@ -1,99 +1,32 @@
 """From a cohort's files to the numbers that a study works on, with every fault found on the way."""
 
-import hashlib
 import os
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from secondread import __version__
 from secondread.cohort.case import PARTS, Case, Cohort, spelling
 from secondread.cohort.classes import order_classes
 from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
 from secondread.cohort.patients import group_cases
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, joined, read_cohort
-from secondread.deep.pictures import Pictures
 from secondread.deep.runtime import Embedder
 from secondread.deep.settings import require_extra
-from secondread.errors import BadCasesError, Fault, InputError, counted, listed
+from secondread.errors import BadCasesError, InputError, counted, listed
 from secondread.features.cache import Cache
 from secondread.features.embedding import frozen, names_of
 from secondread.features.extraction import Extracted, extract_cohort
-from secondread.features.families import Names
 from secondread.features.plan import Plan
-from secondread.features.sets import EMBEDDING, Features
+from secondread.features.sets import EMBEDDING
 from secondread.recipes.loading import FOR_PICTURES, FOR_VOLUMES, load_recipe
-from secondread.recipes.schema import Recipe, Selection
+from secondread.recipes.schema import Recipe
+from secondread.study.dataset import Dataset
 from secondread.terminal import Terminal
 
 _NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "--", "?"}
-
-
-@dataclass(frozen=True)
-class Dataset:
-    cases: list[Case]
-    classes: list[str]
-    labels: np.ndarray
-    patients: np.ndarray
-    """A code for each case. Copies of one image count as one patient."""
-    table: np.ndarray
-    """[version, case, feature]. Version 0 is the case itself, and the rest are its augmented copies."""
-    features: Features | None
-    """None for a feature table."""
-    feature_names: list[str]
-    modalities: list[str]
-    """Of volumes."""
-    duplicates: list[Pair]
-    skipped: list[Fault]
-    notes: list[str]
-    phantom: bool
-    overlays: list[tuple[Case, dict[str, bytes]]]
-    embedder: Embedder | None = None
-    """Of a frozen network."""
-    pictures: Pictures | None = None
-    """To fine-tune on. `table` is then blank, since each training part's network gives its own."""
-
-    def digest(self) -> bytes:
-        content = hashlib.sha256(repr([(c.name, c.patient, c.part) for c in self.cases] + self.feature_names).encode())
-        for array in (self.labels, self.patients, self.table[0]):
-            content.update(array.data)
-        return content.digest() + (self.pictures.digest() if self.pictures else b"")
-
-    def columns(self, selection: Selection) -> np.ndarray:
-        """Those of the selection's families and modalities."""
-        if not (selection.families or selection.modalities):
-            return np.arange(len(self.feature_names))
-        columns = Names(self.feature_names, self.modalities).columns(selection.families, selection.modalities)
-        if not len(columns):
-            raise InputError(f"No feature of {listed(selection.families)} is of {listed(selection.modalities)}.")
-        return columns
-
-    def narrowed(self, selection: Selection) -> "Dataset":
-        if len(columns := self.columns(selection)) == len(self.feature_names):
-            return self
-        return replace(
-            self, table=self.table.take(columns, axis=2), feature_names=[self.feature_names[i] for i in columns]
-        )
-
-
-def feature_sections(
-    features: str | None, mask_labels: str | None, backbone: str | None, weights: str | os.PathLike[str] | None
-) -> dict[str, dict[str, Any]]:
-    """The recipe's keys for these options. Naming a network asks for its embedding."""
-    if (backbone or weights) and (features or EMBEDDING).strip().lower() != EMBEDDING:
-        raise InputError(f"--backbone and --weights go with the features '{EMBEDDING}', not '{features}'.")
-    return {
-        "features": {"set": EMBEDDING if backbone or weights else features, "mask_labels": mask_labels},
-        "network": {"backbone": backbone, "weights": os.path.abspath(weights) if weights else "" if backbone else None},
-    }
-
-
-def settings_digest(recipe: Recipe, data: Dataset) -> bytes:
-    """Weights count by their content. A frozen network's already show in the features."""
-    return f"{__version__} {recipe.model_dump_json()} {data.pictures and recipe.network.origin()}".encode()
 
 
 def open_cohort(

@@ -16,7 +16,7 @@ from secondread.models.rows import class_weights
 from secondread.models.tuning import Progress
 from secondread.parallel import each
 from secondread.recipes.schema import Recipe
-from secondread.study.intake import Dataset
+from secondread.study.dataset import Dataset
 
 
 class Tuned(NamedTuple):

@@ -12,9 +12,9 @@ from secondread.evaluation.intervals import score
 from secondread.models.cascade import Outcomes, outcome_of, through
 from secondread.models.classifiers.base import highest
 from secondread.models.vote import Verdict
+from secondread.study.dataset import Dataset
 from secondread.study.fitting import Fit
 from secondread.study.folds import Folds
-from secondread.study.intake import Dataset
 
 _PAIRS_LISTED, _FEATURES_LISTED = 8, 30
 

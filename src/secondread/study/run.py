@@ -17,13 +17,14 @@ from secondread.cohort.reading import Source
 from secondread.deep.runtime import Embedder
 from secondread.output import require_writable
 from secondread.parallel import worker_count
-from secondread.recipes.loading import load_recipe
+from secondread.recipes.loading import feature_sections, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.report.page import render
 from secondread.study import folder
+from secondread.study.dataset import Dataset, settings_digest
 from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
-from secondread.study.intake import Dataset, feature_sections, open_cohort, settings_digest, take_in
+from secondread.study.intake import open_cohort, take_in
 from secondread.study.results import Pooled
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal

@@ -6,7 +6,7 @@ import numpy as np
 
 from secondread.errors import counted
 from secondread.evaluation.splits import patients_per_class
-from secondread.study.intake import Dataset
+from secondread.study.dataset import Dataset
 from secondread.terminal import Terminal
 
 

@@ -13,11 +13,10 @@ from secondread.deep.settings import BACKBONES
 from secondread.errors import InputError, listed
 from secondread.features.families import Names
 from secondread.models.classifiers import CLASSIFIERS
-from secondread.recipes.loading import load_recipe
+from secondread.recipes.loading import feature_sections, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.selection.baselines import BASELINES
 from secondread.selection.optimizers import OPTIMIZERS, SWARMS
-from secondread.study.intake import feature_sections
 
 MAX_ENTRIES = 500
 VOTE, TOGETHER, ALL_FEATURES = "vote", "together", "all_features"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -14,11 +15,14 @@ from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.comparison.entries import Entry
 from secondread.study.comparison.outcomes import Outcome, outcome
+from secondread.study.dataset import Dataset, settings_digest
 from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
-from secondread.study.intake import Dataset, open_cohort, settings_digest, take_in
+from secondread.study.intake import open_cohort, take_in
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
+
+_TUNING_EFFORT = 1000  # of the first entry to need a network, against one that only selects and fits
 
 
 class Field:
@@ -77,7 +81,15 @@ class Field:
     def play(self, entries: list[Entry], advance: Callable[[float], None]) -> Iterator[Outcome]:
         """`advance` is given 1 in all."""
         fitted = [(recipe, list(sharing)) for recipe, sharing in groupby(entries, lambda entry: entry.recipe)]
-        for recipe, sharing in fitted:
+        tunings = [(r.network, r.image, r.selection.modalities) if r.fine_tunes() else None for r, _ in fitted]
+        efforts = [_TUNING_EFFORT if one and one not in tunings[:place] else 1 for place, one in enumerate(tunings)]
+        for (recipe, sharing), effort in zip(fitted, efforts, strict=True):
             data = self.dataset(recipe).narrowed(recipe.selection)
-            fits = fit_folds(data, self.folds, recipe, self._jobs, lambda share: advance(share / len(fitted)), False)
+            fits = fit_folds(
+                data, self.folds, recipe, self._jobs, partial(_scaled, advance, effort / sum(efforts)), False
+            )
             yield from (outcome(self.name, entry, data, self.folds, fits) for entry in sharing)
+
+
+def _scaled(advance: Callable[[float], None], weight: float, share: float) -> None:
+    advance(weight * share)

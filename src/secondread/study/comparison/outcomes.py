@@ -9,9 +9,9 @@ from secondread.evaluation.metrics import plain_scores
 from secondread.models.cascade import outcome_of
 from secondread.selection.stability import stability
 from secondread.study.comparison.entries import Entry
+from secondread.study.dataset import Dataset
 from secondread.study.fitting import Fit
 from secondread.study.folds import Folds
-from secondread.study.intake import Dataset
 from secondread.study.panel import Made
 from secondread.study.results import Held, Pooled
 

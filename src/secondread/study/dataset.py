@@ -1,0 +1,68 @@
+"""The numbers that a study works on."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secondread import __version__
+from secondread.cohort.case import Case
+from secondread.cohort.duplicates import Pair
+from secondread.deep.pictures import Pictures
+from secondread.deep.runtime import Embedder
+from secondread.errors import Fault, InputError, listed
+from secondread.features.families import Names
+from secondread.features.sets import Features
+from secondread.recipes.schema import Recipe, Selection
+
+
+@dataclass(frozen=True)
+class Dataset:
+    cases: list[Case]
+    classes: list[str]
+    labels: np.ndarray
+    patients: np.ndarray
+    """A code for each case. Copies of one image count as one patient."""
+    table: np.ndarray
+    """[version, case, feature]. Version 0 is the case itself, and the rest are its augmented copies."""
+    features: Features | None
+    """None for a feature table."""
+    feature_names: list[str]
+    modalities: list[str]
+    """Of volumes."""
+    duplicates: list[Pair]
+    skipped: list[Fault]
+    notes: list[str]
+    phantom: bool
+    overlays: list[tuple[Case, dict[str, bytes]]]
+    embedder: Embedder | None = None
+    """Of a frozen network."""
+    pictures: Pictures | None = None
+    """To fine-tune on. `table` is then blank, since each training part's network gives its own."""
+
+    def digest(self) -> bytes:
+        content = hashlib.sha256(repr([(c.name, c.patient, c.part) for c in self.cases] + self.feature_names).encode())
+        for array in (self.labels, self.patients, self.table[0]):
+            content.update(array.data)
+        return content.digest() + (self.pictures.digest() if self.pictures else b"")
+
+    def columns(self, selection: Selection) -> np.ndarray:
+        """Those of the selection's families and modalities."""
+        if not (selection.families or selection.modalities):
+            return np.arange(len(self.feature_names))
+        columns = Names(self.feature_names, self.modalities).columns(selection.families, selection.modalities)
+        if not len(columns):
+            raise InputError(f"No feature of {listed(selection.families)} is of {listed(selection.modalities)}.")
+        return columns
+
+    def narrowed(self, selection: Selection) -> "Dataset":
+        if len(columns := self.columns(selection)) == len(self.feature_names):
+            return self
+        return replace(
+            self, table=self.table.take(columns, axis=2), feature_names=[self.feature_names[i] for i in columns]
+        )
+
+
+def settings_digest(recipe: Recipe, data: Dataset) -> bytes:
+    """Weights count by their content. A frozen network's already show in the features."""
+    return f"{__version__} {recipe.model_dump_json()} {data.pictures and recipe.network.origin()}".encode()
