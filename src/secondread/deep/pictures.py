@@ -27,6 +27,8 @@ class Pictures:
         weakref.finalize(self, self._file.close)
         self.cases: list[int] = []
         self.bags: list[int] = []
+        self.described: dict[str, list[np.ndarray]] = {}
+        """By each network fine-tuned on them, so that none is trained twice even without a cache."""
 
     def add(self, case: int, bags: list[np.ndarray]) -> None:
         for bag, pictures in enumerate(bags):

@@ -32,7 +32,7 @@ def tune_network(
     data: Dataset, cases: Split, recipe: Recipe, seed: list[int], kept: bool, jobs: int, progress: Progress
 ) -> Tuned:
     """The network learns from `cases.train`, and its best epoch is chosen on `cases.test`. The result is cached,
-    so a comparison's entries share it and an interrupted study goes on."""
+    so that an interrupted study goes on."""
     assert data.pictures
     pictures, network, cache = data.pictures, recipe.network, Cache()
     width = network.width(len(data.classes))
@@ -61,7 +61,9 @@ def tune_network(
         table = np.array([pooled(bag) for bag in bags]).reshape(1, len(data.cases), -1)
         return [table, history, np.array([time.perf_counter() - started]), np.frombuffer(graph, np.uint8)]
 
-    table, history, seconds, graph = cache.fetch(key, compute)
+    if checkpoint.stem not in pictures.described:
+        pictures.described[checkpoint.stem] = cache.fetch(key, compute)
+    table, history, seconds, graph = pictures.described[checkpoint.stem]
     with contextlib.suppress(OSError):
         checkpoint.unlink()
     progress(max(0, 1 - done))
