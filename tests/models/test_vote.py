@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from builders import table
@@ -11,11 +13,15 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from secondread import VoteClassifier
+from secondread.evaluation.splits import Split
 from secondread.models.calibration import fit_sigmoids, probabilities, side_with
 from secondread.models.cascade import Rule, combine, plan
 from secondread.models.choosing import choose_rule
+from secondread.models.classifiers import CLASSIFIERS
 from secondread.models.decision import Decision
+from secondread.models.rows import Training
 from secondread.models.scaling import Scaler
+from secondread.models.tuning import InnerFolds
 from secondread.models.vote import Verdict, tally
 
 FRAME = table(patients=120, columns=5, signal=1.5)
@@ -124,3 +130,13 @@ def test_scaling_agrees_with_scikit_learn_and_ignores_a_constant_column():
     train, test = np.arange(300), np.arange(300, 360)
     expected = make_pipeline(SimpleImputer(), StandardScaler()).fit(values[train, :5]).transform(values[test, :5])
     assert Scaler.fit(values, train).transform(values, test) == pytest.approx(np.c_[expected, np.zeros(60)], abs=1e-6)
+
+
+def test_knn_on_many_rows_never_holds_their_gram_matrix():
+    rng, labels = np.random.default_rng(0), np.arange(9000) % 2
+    X, split = rng.standard_normal((9000, 8), np.float32), (np.arange(300, 9000), np.arange(300))
+    tracemalloc.start()
+    InnerFolds(Training(X, labels, 2, False), [Split(*split)], 0).run([CLASSIFIERS["knn"]()])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 9000**2 * 8 / 2

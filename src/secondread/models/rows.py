@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+_WORTH_SHARING = 6000  # rows
+
 
 def class_weights(labels: np.ndarray, classes: int, balance: bool) -> np.ndarray:
     """With `balance`, weights of mean 1 that give every class the same total."""
@@ -80,13 +82,14 @@ class Training:
         return keys.astype(np.uint32)
 
     def split(self, train: np.ndarray, test: np.ndarray, kernels: bool) -> tuple[Self, Rows]:
-        """Both sides of a split. With `kernels`, their products are cut from this one's Gram matrix."""
+        """Both sides of a split. With `kernels`, their products are cut from this one's Gram matrix, unless
+        that is large: k-NN never needs it whole."""
         place = np.full(len(self.values), -1)
         place[self.chosen] = np.arange(len(self.chosen))
         chosen = np.flatnonzero(place[train] >= 0)
         part = type(self)(self.values[train], self.labels[train], self.classes, self.balance, chosen)
         held_out = Rows(self.values[test], part.basis.values)
-        if kernels:
+        if kernels and len(self.chosen) <= _WORTH_SHARING:
             kept = place[train[chosen]]
             part.basis.products = self.basis.products.take(kept, axis=0).take(kept, axis=1)
             if (place[test] >= 0).all():
