@@ -78,17 +78,19 @@ class Field:
             self.data, self.folds.notes
         )
 
-    def play(self, entries: list[Entry], advance: Callable[[float], None]) -> Iterator[Outcome]:
-        """`advance` is given 1 in all."""
+    def play(self, entries: list[Entry], advance: Callable[[float], None]) -> list[Outcome]:
+        """`advance` is given 1 in all. Fine-tuning goes first, so that the expected time is right early."""
         fitted = [(recipe, list(sharing)) for recipe, sharing in groupby(entries, lambda entry: entry.recipe)]
         tunings = [(r.network, r.image, r.selection.modalities) if r.fine_tunes() else None for r, _ in fitted]
         efforts = [_TUNING_EFFORT if one and one not in tunings[:place] else 1 for place, one in enumerate(tunings)]
-        for (recipe, sharing), effort in zip(fitted, efforts, strict=True):
+        outcomes: dict[str, Outcome] = {}
+        for (recipe, sharing), effort in sorted(zip(fitted, efforts, strict=True), key=lambda pair: -pair[1]):
             data = self.dataset(recipe).narrowed(recipe.selection)
             fits = fit_folds(
                 data, self.folds, recipe, self._jobs, partial(_scaled, advance, effort / sum(efforts)), False
             )
-            yield from (outcome(self.name, entry, data, self.folds, fits) for entry in sharing)
+            outcomes |= {entry.name: outcome(self.name, entry, data, self.folds, fits) for entry in sharing}
+        return [outcomes[entry.name] for entry in entries]
 
 
 def _scaled(advance: Callable[[float], None], weight: float, share: float) -> None:
