@@ -31,6 +31,14 @@ def fittest(positions: np.ndarray, costs: np.ndarray, count: int) -> tuple[np.nd
     return positions[order], costs[order]
 
 
+def chase(move: Callable[..., np.ndarray], x: np.ndarray, iterations: int, rng: np.random.Generator) -> Moves:
+    """Every agent moves about the best position so far, with a reach that falls from 2 to 0."""
+    best = leader(x, (yield x))
+    for t in range(1, iterations + 1):
+        x = move(x, best.position, 2 * (1 - t / iterations), rng).clip(0, 1)
+        best = leader(x, (yield x), best)
+
+
 def search(moves: Moves, cost: Cost) -> Iterator[Leader]:
     """The best subset so far, after each population. No subset is scored twice, and the empty one never."""
     known: dict[bytes, float] = {}

@@ -2,15 +2,11 @@
 
 import numpy as np
 
-from secondread.selection.search import Moves, leader
+from secondread.selection.search import Moves, chase
 
 
 def whale(agents: int, dimensions: int, iterations: int, rng: np.random.Generator) -> Moves:
-    x = rng.random((agents, dimensions))
-    best = leader(x, (yield x))
-    for t in range(1, iterations + 1):
-        x = move(x, best.position, 2 * (1 - t / iterations), rng).clip(0, 1)
-        best = leader(x, (yield x), best)
+    return chase(move, rng.random((agents, dimensions)), iterations, rng)
 
 
 def move(x: np.ndarray, best: np.ndarray, a: float, rng: np.random.Generator) -> np.ndarray:
