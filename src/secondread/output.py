@@ -89,5 +89,5 @@ def csv_bytes(table: "pd.DataFrame") -> Iterator[bytes]:
 
 def _line(cells: list[object]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerow([as_text(str(cell)) for cell in cells])
+    csv.writer(text).writerow([str(cell).lower() if isinstance(cell, bool) else as_text(str(cell)) for cell in cells])
     return text.getvalue().removesuffix("\r\n").encode()

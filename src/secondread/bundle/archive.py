@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import zipfile
-from dataclasses import asdict
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,21 +12,26 @@ import numpy as np
 import orjson
 
 from secondread import __version__
-from secondread.bundle.model import Model
+from secondread.bundle.model import Model, Sites
+from secondread.cohort.clinical import Clinical
 from secondread.deep.runtime import Embedder, check_picture
 from secondread.deep.settings import Network
 from secondread.errors import InputError
 from secondread.features.sets import Features
 from secondread.imaging.preparation import Preparation
 from secondread.models.cascade import Panel, Rule
-from secondread.models.classifiers import CLASSIFIERS
+from secondread.models.certainty import Limits
+from secondread.models.classifiers import kind_of
+from secondread.models.harmonising import Harmoniser
+from secondread.models.novelty import Neighbourhood
 from secondread.models.scaling import Scaler
 from secondread.models.vote import Voter, Voters
 
-FORMAT = 2
+FORMAT = 3
 MAX_MODEL_BYTES = 8 << 30
 CHECK_ROWS = 8
 _MANIFEST, _NETWORK, _CHECKSUM = "model.json", "network.onnx", "sha256"
+_ADDED_SINCE_FORMAT_1: dict[str, Any] = {"network": None, "familiar": [], "clinical": {}, "sites": None}
 
 
 def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
@@ -36,11 +41,15 @@ def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
     for phase, panels in enumerate(model.panels):
         for number, panel in enumerate(panels):
             folder = f"{phase}/{number}"
-            arrays |= {f"{folder}/scaler/{key}": value for key, value in asdict(panel.scaler).items()}
+            arrays |= _flat(f"{folder}/scaler", panel.scaler)
+            arrays |= {} if panel.view is None else {f"{folder}/view": panel.view}
             arrays[f"{folder}/basis"] = panel.voters.basis
             for name, voter in panel.voters.members.items():
                 arrays[f"{folder}/sigmoids/{name}"] = voter.sigmoids
                 arrays |= {f"{folder}/fitted/{name}/{key}": value for key, value in voter.fitted.items()}
+    arrays |= _flat("limits", model.limits) | (_flat("sites", model.sites.harmoniser) if model.sites else {})
+    for name, neighbourhood in model.neighbourhoods.items():
+        arrays |= _flat(f"familiar/{name}", neighbourhood)
     manifest = {
         "format": FORMAT,
         "written_by": __version__,
@@ -55,6 +64,9 @@ def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
         ],
         "network": model.embedder and model.embedder.network.shareable().model_dump(),
         "rule": asdict(model.rule),
+        "familiar": list(model.neighbourhoods),
+        "clinical": model.clinical.levels,
+        "sites": model.sites and {"column": model.sites.column, "names": model.sites.names},
         "about": model.about,
     }
     members = {_MANIFEST: orjson.dumps(manifest)}
@@ -95,7 +107,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def _assemble(members: dict[str, bytes]) -> Model:
-    manifest: dict[str, Any] = orjson.loads(members[_MANIFEST])
+    manifest: dict[str, Any] = _ADDED_SINCE_FORMAT_1 | orjson.loads(members[_MANIFEST])
     arrays = {
         name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
         for name, content in members.items()
@@ -108,14 +120,19 @@ def _assemble(members: dict[str, bytes]) -> Model:
     def panel(folder: str, voters: dict[str, Any]) -> Panel:
         members = {
             name: Voter(
-                CLASSIFIERS[name](**settings), under(f"{folder}/fitted/{name}/"), arrays[f"{folder}/sigmoids/{name}"]
+                kind_of(name)(**settings), under(f"{folder}/fitted/{name}/"), arrays[f"{folder}/sigmoids/{name}"]
             )
             for name, settings in voters.items()
         }
-        return Panel(Scaler(**under(f"{folder}/scaler/")), Voters(members, arrays[f"{folder}/basis"]))
+        scaler = Scaler(**under(f"{folder}/scaler/"))
+        return Panel(scaler, Voters(members, arrays[f"{folder}/basis"]), arrays.get(f"{folder}/view"))
+
+    def neighbourhood(folder: str) -> Neighbourhood:
+        own = {name: array for name, array in under(folder).items() if "/" not in name}
+        return Neighbourhood(scaler=Scaler(**under(f"{folder}scaler/")), **own)
 
     embedder = None
-    if manifest.get("network"):  # format 1 has no such key
+    if manifest["network"]:
         embedder = Embedder(members[_NETWORK], Network(**manifest["network"]))
         if not embedder.gives(arrays["check/network"]):
             raise ValueError("its network no longer gives its own check values")
@@ -129,10 +146,21 @@ def _assemble(members: dict[str, bytes]) -> Model:
         Rule(**manifest["rule"]),
         manifest["about"],
         embedder,
+        Limits(**under("limits/")) if manifest["format"] > 2 else Limits.unknown(len(manifest["classes"])),
+        {name: neighbourhood(f"familiar/{name}/") for name in manifest["familiar"]},
+        Clinical(manifest["clinical"]),
+        manifest["sites"] and Sites(**manifest["sites"], harmoniser=Harmoniser(**under("sites/"))),
     )
     if not _agrees(model, arrays["check/rows"], arrays["check/probabilities"]):
         raise ValueError("it no longer gives its own check rows' answers")
     return model
+
+
+def _flat(folder: str, part: Any) -> dict[str, np.ndarray]:
+    """The arrays of a dataclass, and of those within it."""
+    if not is_dataclass(part):
+        return {folder: part}
+    return {path: array for key, value in vars(part).items() for path, array in _flat(f"{folder}/{key}", value).items()}
 
 
 def _agrees(model: Model, rows: np.ndarray, probabilities: np.ndarray) -> bool:

@@ -7,72 +7,87 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 
 from secondread.cohort.case import Case
 from secondread.deep.settings import Network
 from secondread.features.embedding import bag_of
 from secondread.features.plan import Plan
+from secondread.features.sets import EMBEDDING
 from secondread.imaging.files import read_image
 from secondread.models.vote import Verdict
 from secondread.output import replacing
 
 _SHORTEST, _LONGEST = 384, 1024
+_MOST_CELLS = 7  # a side; each costs four predictions
 _STEPS = np.array([-1, -0.25, 0.25, 1])
 
 
 @dataclass(frozen=True)
 class HeatMaps:
     plan: Plan
-    folder: Path
-    columns: np.ndarray
-    """Those of a case's features that `decide` takes."""
+    names: list[str]
+    """Of the features that `decide` takes."""
     decide: Callable[[np.ndarray], Verdict]
 
-    def draw(self, number: int, case: Case, features: np.ndarray, label: int) -> Path:
-        """Of a volume, the middle slice of each scan and region. The number keeps cases of like names apart."""
-        panels = [
-            _overlaid(grey, self._evidence(picture, bag, features, label), self.plan.network)
-            for bag, (grey, picture) in enumerate(self._pictures(case))
+    def maps(self, case: Case, features: np.ndarray, label: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each picture, and the evidence in favour over it, scaled to its strongest. Of a volume, the middle slice
+        of each scan and region."""
+        return [
+            (grey, _spread(self._evidence(picture, bag, features, label), self.plan.network))
+            for bag, grey, picture in self._pictures(case)
         ]
+
+    def draw(self, folder: Path, number: int, case: Case, features: np.ndarray, label: int) -> Path:
+        """The number keeps cases of like names apart."""
+        panels = [_overlaid(grey, heat) for grey, heat in self.maps(case, features, label)]
         stem = re.sub(r"[^\w-]+", "_", Path(case.name).stem, flags=re.ASCII)[-80:]
-        with replacing(path := self.folder / f"{number}_{stem}.heat.png") as file:
+        with replacing(path := folder / f"{number}_{stem}.heat.png") as file:
             file.write(cv2.imencode(".png", np.hstack(panels))[1].data)
         return path
 
-    def _pictures(self, case: Case) -> list[tuple[np.ndarray, np.ndarray]]:
-        """What is drawn on, and what the network is given."""
+    def _pictures(self, case: Case) -> list[tuple[str, np.ndarray, np.ndarray]]:
+        """Its bag's name, what is drawn on, and what the network is given."""
         if self.plan.volumes:
             from secondread.features.volumes import describe_volumes
 
-            bags = describe_volumes(case.scans, replace(self.plan, embedder=None), lambda key, compute: compute()).bags
-            return [(bag[len(bag) // 2],) * 2 for bag in bags]
+            plan = replace(self.plan, embedder=None, features=self.plan.features.model_copy(update={"set": EMBEDDING}))
+            seen = describe_volumes(case.scans, plan, lambda key, compute: compute())
+            return [(name, *[bag[len(bag) // 2]] * 2) for name, bag in zip(seen.names, seen.bags, strict=True)]  # type: ignore[misc]
         grey = read_image(str(case.file)).to_8bit(self.plan.preparation.ct_window)
-        return [(grey, bag_of(self.plan.preparation.apply(grey), self.plan.network)[0])]
+        return [("", grey, bag_of(self.plan.preparation.apply(grey), self.plan.network)[0])]
 
-    def _evidence(self, picture: np.ndarray, bag: int, features: np.ndarray, label: int) -> np.ndarray:
+    def _evidence(self, picture: np.ndarray, bag: str, features: np.ndarray, label: int) -> np.ndarray:
         """For each cell of the last feature map. A frozen network has no classes of its own, so there it is the
         gain in the model's log odds as the embedding moves towards that cell's."""
         assert self.plan.embedder
         cells = self.plan.embedder.cells(picture)
         if self.plan.network.epochs:
             return cells[label]
+        if cells.shape[-1] > _MOST_CELLS:
+            cells = np.array([cv2.resize(one, (_MOST_CELLS,) * 2, interpolation=cv2.INTER_AREA) for one in cells])
+        own = ["_".join(filter(None, (bag, name))) for name in self.plan.embedder.names[: len(cells)]]
+        columns = pd.Index(self.names).get_indexer(own)
         # Several steps both ways, since the vote of k-NN or a tree is flat over a short one.
         moves = np.multiply.outer(_STEPS, (cells - cells.mean(axis=(1, 2), keepdims=True)).reshape(len(cells), -1).T)
         rows = np.tile(features, (moves[..., 0].size, 1))
-        rows[:, bag * len(cells) : (bag + 1) * len(cells)] += moves.reshape(len(rows), -1)
-        chances = self.decide(rows[:, self.columns]).probabilities + 1e-30
+        rows[:, columns[columns >= 0]] += moves.reshape(len(rows), -1)[:, columns >= 0]
+        chances = self.decide(rows).probabilities + 1e-30
         odds = np.log(chances[:, label] / np.delete(chances, label, axis=1).sum(axis=1))
         return (np.sign(_STEPS) @ odds.reshape(len(_STEPS), -1)).reshape(cells.shape[1:])
 
 
-def _overlaid(grey: np.ndarray, cells: np.ndarray, network: Network) -> np.ndarray:
-    """Colours the evidence in favour, scaled to this picture's strongest. The margin that the network does not
-    see stays grey."""
-    scale = np.clip(max(grey.shape), _SHORTEST, _LONGEST) / max(grey.shape)
-    size = np.maximum(np.rint(scale * np.array(grey.shape[::-1])), 1).astype(int).tolist()
+def _spread(cells: np.ndarray, network: Network) -> np.ndarray:
+    """The margin that the network does not see stays 0."""
     heat = np.zeros((network.side, network.side), np.float32)
     seen = cv2.resize(cells.astype(np.float32), (network.size, network.size), interpolation=cv2.INTER_CUBIC)
     heat[network.middle, network.middle] = seen.clip(0) / max(seen.max(), 1e-9)
+    return heat
+
+
+def _overlaid(grey: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    scale = np.clip(max(grey.shape), _SHORTEST, _LONGEST) / max(grey.shape)
+    size = np.maximum(np.rint(scale * np.array(grey.shape[::-1])), 1).astype(int).tolist()
     share = cv2.resize(heat, size)
     colour = cv2.applyColorMap(np.rint(110 + 105 * share).astype(np.uint8), cv2.COLORMAP_INFERNO)
     under = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)[..., None]

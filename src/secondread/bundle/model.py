@@ -4,27 +4,41 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from secondread.bundle.heat import HeatMaps
-from secondread.cohort.case import Case, CohortOptions, spelling
+from secondread.bundle.predictions import prediction_table
+from secondread.cohort.case import Case, Cohort, CohortOptions, spelling
+from secondread.cohort.clinical import Clinical
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
 from secondread.deep.runtime import Embedder
 from secondread.deep.settings import Network
-from secondread.errors import InputError, listed
-from secondread.features.extraction import extract_cohort
+from secondread.errors import InputError, counted, listed
+from secondread.features.extraction import Extracted, extract_cohort
 from secondread.features.plan import Plan
 from secondread.features.sets import Features
 from secondread.imaging.preparation import Preparation
 from secondread.models.cascade import Panel, Rule
+from secondread.models.certainty import Limits
+from secondread.models.harmonising import Harmoniser
+from secondread.models.novelty import LOOK, Neighbourhood, unlike
 from secondread.models.vote import Verdict, merged
 from secondread.output import csv_destination, require_writable, write_csv
 from secondread.parallel import each, worker_count
 from secondread.terminal import Terminal
+
+
+class Sites(NamedTuple):
+    """Of a model that harmonises them."""
+
+    column: str
+    """Empty if it is found by its heading."""
+    names: list[str]
+    harmoniser: Harmoniser
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,13 +55,17 @@ class Model:
     rule: Rule
     about: dict[str, Any]
     """The recipe, the cohort's counts and the validated scores. Nothing here names a case or a patient."""
-    embedder: Embedder | None = None
+    embedder: Embedder | None
+    limits: Limits
+    neighbourhoods: dict[str, Neighbourhood]
+    clinical: Clinical
+    sites: Sites | None
 
     def __repr__(self) -> str:
         return f"Model(classes={self.classes!r}, features={self.features.set if self.features else 'table'!r})"
 
     def decide(self, table: np.ndarray) -> Verdict:
-        """From unscaled features, in the order of `feature_names`."""
+        """The uncalibrated vote, from unscaled features in the order of `feature_names`."""
         rows = np.arange(len(table))
         return self.rule.decide([merged(panel.ballots(table, rows) for panel in phase) for phase in self.panels])
 
@@ -60,11 +78,12 @@ class Model:
         heat_maps: str | os.PathLike[str] | None = None,
         image: str = "",
         case: str = "",
+        site: str = "",
         skip_bad: bool = False,
         jobs: int | None = None,
         quiet: bool = False,
     ) -> pd.DataFrame:
-        """A row for each image, or for each row of a feature table. `image` and `case` name a sheet's columns.
+        """A row for each image, or for each row of a feature table. `image`, `case` and `site` name a sheet's columns.
 
         A model with a network can draw each case's heat map in the folder `heat_maps`.
         """
@@ -74,23 +93,23 @@ class Model:
             require_writable(Path(heat_maps), "--heat-maps")
         destination = None if out is None else csv_destination(out, paths_of(inputs))
         terminal = Terminal(quiet)
-        cohort = read_inputs(
-            inputs, CohortOptions(image=image, case=case), None if self.features else self.feature_names, mask
-        )
-        table, names = cohort.table, self.feature_names
+        site = site or (self.sites.column if self.sites else "")
+        options = CohortOptions(image=image, case=case, site=site, clinical=list(self.clinical.levels))
+        added = set(self.clinical.names())
+        measured = [name for name in self.feature_names if name not in added]
+        cohort = read_inputs(inputs, options, None if self.features else measured, mask)
+        found = Extracted(np.asarray(cohort.table)[None], measured)
         if self.features:
             cohort.cases = [self._with_known_scans(one) for one in cohort.cases]
-            network = self.embedder.network if self.embedder else Network()
-            plan = Plan(self.features, bool(self.modalities), self.preparation, network=network, embedder=self.embedder)
-            extracted = extract_cohort(cohort, plan, None, worker_count(jobs), terminal)
-            table, names = extracted.table[0], extracted.names
+            found = extract_cohort(cohort, self._plan(), None, worker_count(jobs), terminal)
         cohort.settle_faults(skip_bad)
-        columns = pd.Index(names).get_indexer(self.feature_names)
-        if table is None or (columns < 0).any():
+        columns = pd.Index(found.names + self.clinical.names()).get_indexer(self.feature_names)
+        if (columns < 0).any():
             raise InputError(
                 "The scans are not of the kinds that the model was trained on. Is one diffusion and the other not?"
             )
-        terminal.notes(cohort.notes + [PHANTOM_NOTE] * self.about["cohort"]["phantom"], cohort.faults)
+        table = self._harmonised(self.clinical.beside(found.table[0], cohort.cases)[:, columns], cohort)
+        terminal.notes(cohort.notes + self._caveats(), cohort.faults)
 
         cases = distinct_names(cohort.cases)
         known: dict[str, Any] = {"case": [one.name for one in cases]}
@@ -100,12 +119,13 @@ class Model:
         named = {spelling(name): name for name in self.classes}
         if any(spelling(one.label) in named for one in cases):
             known["label"] = [named.get(spelling(one.label), one.label) for one in cases]
-        verdict = self.decide(table[:, columns])
-        predictions = prediction_table(known, verdict, self.classes)
+        unfamiliar = unlike(self.neighbourhoods, table, found.clues.get(LOOK), np.arange(len(table)))
+        judged = self.limits.judge(self.decide(table), unfamiliar)
+        predictions = prediction_table(known, judged, self.classes)
         if heat_maps is not None:
-            painter = HeatMaps(plan, Path(heat_maps), columns, self.decide)
+            painter, folder = self.painter(), Path(heat_maps)
             drawn = each(
-                lambda i: painter.draw(i + 1, cases[i], table[i], verdict.predicted[i]),
+                lambda i: painter.draw(folder, i + 1, cases[i], table[i], judged.predicted[i]),
                 range(len(cases)),
                 worker_count(jobs),
             )
@@ -113,6 +133,30 @@ class Model:
         if destination:
             write_csv(predictions, destination)
         return predictions
+
+    def painter(self) -> HeatMaps:
+        return HeatMaps(self._plan(), self.feature_names, self.decide)
+
+    def _plan(self) -> Plan:
+        assert self.features
+        network = self.embedder.network if self.embedder else Network()
+        volumes = bool(self.modalities)
+        return Plan(
+            self.features, volumes, self.preparation, purpose="predict", network=network, embedder=self.embedder
+        )
+
+    def _harmonised(self, table: np.ndarray, cohort: Cohort) -> np.ndarray:
+        if not self.sites:
+            return table
+        known = {spelling(name): code for code, name in enumerate(self.sites.names)}
+        codes = np.array([known.get(spelling(case.origin.get("site", "")), -1) for case in cohort.cases])
+        if unseen := int(np.sum(codes < 0)):
+            cohort.notes.append(f"Not harmonised, as the site is new or not given: {counted(unseen, 'case')}.")
+        return self.sites.harmoniser.apply(table, codes)
+
+    def _caveats(self) -> list[str]:
+        early = "This model has no calibration or prediction sets, so every case is referred. Run its study again."
+        return [PHANTOM_NOTE] * self.about["cohort"]["phantom"] + [early] * ("certainty" not in self.about)
 
     def _with_known_scans(self, case: Case) -> Case:
         """A model of one modality takes a single scan, unless the two have different names."""
@@ -125,8 +169,3 @@ class Model:
             columns = [f"{role}_{name}".rstrip("_") for name in self.modalities for role in ("image", "mask")]
             raise InputError(f"The model needs other scans. Give a sheet with {listed(columns, 20)}.")
         return replace(case, scans=tuple(scans[name] for name in self.modalities))
-
-
-def prediction_table(known: dict[str, Any], verdict: Verdict, classes: list[str]) -> pd.DataFrame:
-    chances = {f"p_{name}": verdict.probabilities[:, label] for label, name in enumerate(classes)}
-    return pd.DataFrame(known | {"predicted": [classes[label] for label in verdict.predicted]} | chances)

@@ -38,7 +38,7 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Where the phantoms and their study go.")] = Path(
         "secondread-demo"
     ),
-    recipe: Annotated[str, Option(metavar="NAME|FILE", help="acos draws chest films, anosmia MRI.")] = "acos",
+    recipe: Annotated[str, Option(metavar="NAME|FILE", help="anosmia draws MRI, the rest chest films.")] = "auto",
     budget: o.Budget = None,
     overwrite: o.Overwrite = False,
 ) -> None:
@@ -62,6 +62,9 @@ def check(
     patient: o.Patient = None,
     case: o.Case = None,
     split: o.Split = None,
+    site: o.Site = None,
+    clinical: o.Clinical = None,
+    harmonise: o.Harmonise = False,
     patient_pattern: o.PatientPattern = None,
     exclude: o.Exclude = None,
     skip_bad: o.SkipBad = False,
@@ -115,6 +118,18 @@ def run(
     repeats: o.Repeats = None,
     seed: o.Seed = None,
     test: o.Test = None,
+    subgroups: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Also score within these, such as sex,age.")
+    ] = None,
+    sensitivity: Annotated[
+        float | None, Option(metavar="SHARE", help="Catch this share of the ill, such as 0.95.")
+    ] = None,
+    coverage: Annotated[float | None, Option(metavar="SHARE", help="Of the prediction sets; 0.9 by default.")] = None,
+    leaky: Annotated[
+        bool, Option("--leaky", help="Also show the inflated score of the papers' order of steps.")
+    ] = False,
+    no_audit: Annotated[bool, Option("--no-audit", help="Skip the search for leaks and confounds.")] = False,
+    no_pictures: Annotated[bool, Option("--no-pictures", help="Show no case in the report, to share it.")] = False,
     jobs: o.Jobs = None,
     overwrite: o.Overwrite = False,
     quiet: o.Quiet = False,
@@ -125,11 +140,14 @@ def run(
     patient: o.Patient = None,
     case: o.Case = None,
     split: o.Split = None,
+    site: o.Site = None,
+    clinical: o.Clinical = None,
+    harmonise: o.Harmonise = False,
     patient_pattern: o.PatientPattern = None,
     exclude: o.Exclude = None,
     skip_bad: o.SkipBad = False,
 ) -> None:
-    """Estimate how well a recipe does on a cohort, and save the model and a report."""
+    """Estimate how well a recipe does on a cohort, audit that, and save the model and a report."""
     _summarise(secondread.run(**_given(locals())))
 
 
@@ -165,6 +183,9 @@ def compare(
     patient: o.Patient = None,
     case: o.Case = None,
     split: o.Split = None,
+    site: o.Site = None,
+    clinical: o.Clinical = None,
+    harmonise: o.Harmonise = False,
     patient_pattern: o.PatientPattern = None,
     exclude: o.Exclude = None,
     skip_bad: o.SkipBad = False,
@@ -187,18 +208,20 @@ def predict(
     quiet: o.Quiet = False,
     image: o.Image = None,
     case: o.Case = None,
+    site: o.Site = None,
     skip_bad: o.SkipBad = False,
 ) -> None:
     """Classify new images, or new rows of a feature table."""
     given = _given(locals())
     predictions = secondread.load_model(given.pop("model")).predict(**given)
     for _, row in predictions.head(10).iterrows():
-        _print(f"{row['case']}: {row['predicted']} (p = {row['p_' + row['predicted']]:.2f})")
-    _print(f"Wrote {counted(len(predictions), 'prediction')} to {out}")
+        referral = f". Refer. {row['reason']}" if row["refer"] else ""
+        _print(f"{row['case']}: {row['predicted']} (p = {row['p_' + row['predicted']]:.2f}){referral}")
+    _print(f"Wrote {counted(len(predictions), 'prediction')}, {predictions['refer'].sum():,} referred, to {out}")
 
 
 @app.command()
-def recipe(name: Annotated[str, Argument(help="acos, anosmia, aquila or slices.")]) -> None:
+def recipe(name: Annotated[str, Argument(help="auto, acos, anosmia, aquila or slices.")]) -> None:
     """Print a recipe's TOML, to copy and edit."""
     print(secondread.recipe_text(name), end="")
 
@@ -207,6 +230,8 @@ def _given(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's options carry the names of its Python call's. Those not given leave the recipe in charge."""
     given = {name: value for name, value in arguments.items() if value is not None and value is not False}
     repeated = {name: value for name, value in given.items() if isinstance(value, list) and isinstance(value[0], str)}
+    for name in [name for name in given if name.startswith("no_")]:
+        given[name.removeprefix("no_")] = not given.pop(name)
     return given | {name: ",".join(values) for name, values in repeated.items()}
 
 
@@ -215,9 +240,26 @@ def _summarise(study: "Study") -> None:
     scores = {"Accuracy": "accuracy", "Balanced accuracy": "balanced_accuracy", "ROC AUC": "auc"}
     lines = {title: results["metrics"][name] for title, name in scores.items()}
     lines |= {f"Recall of {name}": of_class["recall"] for name, of_class in results["per_class"].items()}
+    if point := results["certainty"]["operating_point"]:
+        lines |= {"Sensitivity": point["sensitivity"], "Specificity": point["specificity"]}
     for title, estimate in lines.items():
         figure = "{value:.3f}  (95% interval {low:.3f} to {high:.3f})".format(**estimate) if estimate else "undefined"
         _print(f"{title:<{max(map(len, lines))}}  {figure}")
+    _print(
+        "Referred {referred:.0%} of the cases; {coverage:.0%} of the sets hold the true class.".format(
+            **results["certainty"]
+        )
+    )
+    if results["leaky"]:
+        _print(
+            "Inflated by the leaky order, and no estimate: accuracy {accuracy:.3f}".format(
+                **results["leaky"]["metrics"]
+            )
+        )
+    for finding in results["findings"]:
+        _print(f"Finding ({finding['kind']}): {finding['text']} {finding['advice']}")
+    if results["audit"] and not results["findings"]:
+        _print("The audit found nothing.")
     _print_phantom_note(results["cohort"]["phantom"])
     _print(f"Model:  {study.report.with_name('model.secondread').absolute()}")
     _print(f"Report: {study.report.absolute()}")

@@ -19,7 +19,7 @@ Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, volume
 CsvOut = Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]
 Recipe = Annotated[
     str | None,
-    Option(metavar="NAME|FILE", help="acos, anosmia (the default for volumes), aquila, slices or a TOML file."),
+    Option(metavar="NAME|FILE", help="auto (the default), acos, anosmia, aquila, slices or a TOML file."),
 ]
 Budget = Annotated[str | None, Option(metavar="quick|standard|paper", help="How hard to search.")]
 MaskFile = Annotated[Path | None, Option(metavar="FILE", help="The mask of a volume, or a folder of its slices.")]
@@ -46,5 +46,8 @@ Label = Annotated[str | None, _reading("The column of classes.")]
 Patient = Annotated[str | None, _reading("The column of patient ids.")]
 Case = Annotated[str | None, _reading("The column of case names.")]
 Split = Annotated[str | None, _reading("The column that says train, val or test.")]
+Site = Annotated[str | None, _reading("The column of hospitals or sources.")]
+Clinical = Annotated[list[str] | None, _reading("Columns to use as features beside the images.", "COLUMNS")]
+Harmonise = Annotated[bool, Option("--harmonise", "--harmonize", help="Remove the sites' differences by ComBat.")]
 PatientPattern = Annotated[str | None, _reading("Finds the patient id in a file name, as in '^([^_]+)_'.", "REGEX")]
 Exclude = Annotated[list[str] | None, _reading("Columns to ignore, separated by commas.", "COLUMNS")]

@@ -33,6 +33,10 @@ class Case:
     label: str = ""
     patient: str = ""
     part: Part | None = None
+    facts: dict[str, str] = field(default_factory=dict, compare=False)
+    """Its cells in the clinical and subgroup columns, by the names that the user gave."""
+    origin: dict[str, str] = field(default_factory=dict, compare=False)
+    """What is known of its `site`, `view`, `scanner` and file `format`."""
 
     @property
     def file(self) -> Path | None:
@@ -84,11 +88,15 @@ class CohortOptions(Settings):
     patient: str = ""
     case: str = ""
     split: str = ""
+    site: str = ""
+    clinical: list[str] = []
+    subgroups: list[str] = []
+    harmonise: bool = False
     patient_pattern: str = ""
     exclude: list[str] = []
     skip_bad: bool = False
 
-    @field_validator("classes", "exclude", mode="before")
+    @field_validator("classes", "clinical", "subgroups", "exclude", mode="before")
     @classmethod
     def _names(cls, names: object) -> object:
         if isinstance(names, str):

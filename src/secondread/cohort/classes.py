@@ -44,7 +44,7 @@ def order_classes(labels: list[str], given: list[str], needs_order: bool) -> tup
     if len(names) > 2 and not first and graded is None:
         request = (
             f"No order from healthy to most severe is evident in the classes {listed(names, MAX_CLASSES)}. "
-            "A cascade needs one: give it with --classes, separated by commas."
+            "Give it with --classes, separated by commas: a cascade, kappa and --sensitivity depend on it."
         )
         if needs_order:
             raise InputError(request)

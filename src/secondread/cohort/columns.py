@@ -20,7 +20,8 @@ SYNONYMS = {
     }.items()
 }
 ROLE_OF = {name: role for role, names in SYNONYMS.items() for name in names}
-_OPTIONS = ("image", "mask", "label", "patient", "case", "split")
+_OPTIONS = ("image", "mask", "label", "patient", "case", "split", "site")
+_VIEWS = ("view", "viewposition", "projection")
 
 
 def key(heading: str) -> str:
@@ -38,16 +39,34 @@ def find(header: list[str], name: str) -> list[int]:
     ]
 
 
+def find_facts(header: list[str], options: CohortOptions, roles: dict[str, int]) -> dict[str, int]:
+    """The clinical and subgroup columns."""
+    facts = {}
+    for option, names in (("clinical", options.clinical), ("subgroups", options.subgroups)):
+        for name in names:
+            facts[name] = _only(header, option, name)
+            if option == "clinical" and (taken := [r for r, i in roles.items() if i == facts[name] and r != "site"]):
+                raise InputError(f"--clinical names '{name}', which is the {taken[0]} column. Leave it out.")
+    return facts
+
+
+def find_origin(header: list[str], options: CohortOptions, roles: dict[str, int]) -> dict[str, int]:
+    excluded = {place for name in options.exclude for place in find(header, name)}
+    views = [i for i, heading in enumerate(header) if key(heading) in _VIEWS and i not in {*roles.values(), *excluded}]
+    return ({"view": views[0]} if views else {}) | {role: i for role, i in roles.items() if role == "site"}
+
+
+def _only(header: list[str], option: str, name: str) -> int:
+    if len(places := find(header, name)) != 1:
+        raise InputError(
+            f"--{option} names the column '{name}', and the sheet has {len(places) or 'none'} of that name. "
+            f"Its columns are {listed(header, 20)}."
+        )
+    return places[0]
+
+
 def find_roles(header: list[str], options: CohortOptions, labelled: bool) -> dict[str, int]:
-    roles = {}
-    for role, name in named_columns(options).items():
-        places = find(header, name)
-        if len(places) != 1:
-            raise InputError(
-                f"--{role} names the column '{name}', and the sheet has {len(places) or 'none'} of that name. "
-                f"Its columns are {listed(header, 20)}."
-            )
-        roles[role] = places[0]
+    roles = {role: _only(header, role, name) for role, name in named_columns(options).items()}
     taken = set(roles.values()) | {place for name in options.exclude for place in find(header, name)}
     keys = [key(heading) for heading in header]
     for role, names in SYNONYMS.items():
@@ -62,7 +81,7 @@ def find_roles(header: list[str], options: CohortOptions, labelled: bool) -> dic
         rivals = [i for i in places if keys[i] == keys[places[0]] or (role == "label" and keys[places[0]] != role)]
         if len(rivals) == 1:
             roles[role] = places[0]
-        elif role in _OPTIONS and (labelled or role == "image"):
+        elif role != "site" and (labelled or role == "image"):
             raise InputError(
                 f"The columns {listed([header[i] for i in rivals])} could each be the {role}. "
                 f"Choose one with --{role}, or rename the others."

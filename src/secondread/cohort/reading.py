@@ -16,7 +16,7 @@ from secondread.cohort.columns import named_columns
 from secondread.cohort.folders import cohort_from_folder, text_of
 from secondread.cohort.rows import cohort_from_sheet
 from secondread.cohort.sheet import SUFFIXES, from_text, read_sheet
-from secondread.errors import InputError
+from secondread.errors import InputError, listed
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import is_volume_file
 
@@ -48,6 +48,8 @@ def read_cohort(
                 raise InputError("There is no such file or folder. Correct the path.")
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+    if (wanted := options.clinical + options.subgroups) and any(not case.facts for case in cohort.cases):
+        raise InputError(f"The columns {listed(wanted)} are needed. Give a sheet that has them beside each image.")
     if options.patient_pattern:
         _patients_from_names(cohort, re.compile(options.patient_pattern))
     return cohort
@@ -67,6 +69,8 @@ def read_inputs(
         paths = paths_of(sources)
         if features or not paths or any(_is_sheet(path) for path in paths):
             raise InputError("--mask goes with a volume. For a sheet, give each case's mask in a mask column.")
+        if options.clinical:
+            raise InputError(f"The model needs {listed(options.clinical)}. Give a sheet with these, image and mask.")
         cases = [Case(text_of(path), (Scan(image=path, mask=Path(mask)),)) for path in paths]
         return Cohort(cases, notes=["One mask is laid on all the volumes."] * (len(paths) > 1))
     cohorts = [read_cohort(source, options, "predict", features) for source in as_list(sources)]

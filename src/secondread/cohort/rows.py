@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, CohortOptions, Purpose, spelling
-from secondread.cohort.columns import find, find_roles, key
+from secondread.cohort.columns import find, find_facts, find_origin, find_roles, key
 from secondread.cohort.phantoms import PHANTOM_SITE
 from secondread.cohort.scans import Files, scan_columns
 from secondread.cohort.sheet import Sheet
@@ -25,6 +25,7 @@ def cohort_from_sheet(
     """`features` names the columns that a model needs from a table."""
     header, labelled, files = sheet.header, purpose != "predict", Files(folder)
     roles = find_roles(header, options, labelled)
+    facts, origin = find_facts(header, options, roles), find_origin(header, options, roles)
     if purpose == "train" and (absent := [name for name in options.exclude if not find(header, name)]):
         raise InputError(f"--exclude names {listed(absent)}, which the sheet lacks. It has {listed(header, 20)}.")
     unused = set(range(len(header))) - {*roles.values(), *(i for name in options.exclude for i in find(header, name))}
@@ -67,7 +68,8 @@ def cohort_from_sheet(
             Scan(modality, **{role: files.locate(cells[i].strip()) for role, i in places.items() if cells[i].strip()})
             for modality, places in scans.items()
         )
-        cohort.cases.append(Case(name, located, cell.get("label", ""), cell.get("patient", ""), part))
+        known = ({what: from_text(cells[i].strip()) for what, i in places.items()} for places in (facts, origin))
+        cohort.cases.append(Case(name, located, cell.get("label", ""), cell.get("patient", ""), part, *known))
         cohort.phantom |= cell.get("site") == PHANTOM_SITE
     if not lines:
         raise InputError("The sheet has a header but no cases. Give one row per case.")

@@ -36,8 +36,11 @@ class FeatureColumns:
 
     def _choose(self, header: list[str], roles: dict[str, int], options: CohortOptions) -> list[int]:
         excluded = {place for name in options.exclude for place in find(header, name)}
+        clinical = {place for name in options.clinical for place in find(header, name)}
         places = []
         for place, heading in enumerate(header):
+            if place in clinical:
+                continue
             if place in excluded:
                 self._leave_out("excluded", heading)
             elif place in roles.values() or key(heading) in ROLE_OF.keys() - {"y"}:

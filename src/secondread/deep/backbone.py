@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any
 import timm
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 
 from secondread.deep.settings import Network
 from secondread.errors import InputError, in_brief, listed
@@ -37,7 +39,22 @@ class Backbone(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         colours = pictures[:, None].float() * self.scale + self.shift
-        maps = self.model.forward_features(colours.contiguous(memory_format=torch.channels_last))
+        return self._as_map(self.model.forward_features(colours.contiguous(memory_format=torch.channels_last)))
+
+    def with_stages(self, pictures: Tensor) -> Tensor:
+        """The last feature map, followed by the channels of the earlier stages, averaged down to its grid."""
+        model, seen = self.model, list[Tensor]()
+        stages = getattr(model, "blocks", None) or [model.get_submodule(one["module"]) for one in model.feature_info]
+        hooks = [stage.register_forward_hook(lambda *call: seen.append(self._as_map(call[2]))) for stage in stages[:-1]]
+        maps = [self(pictures)]
+        for hook in hooks:
+            hook.remove()
+        for one in seen:
+            step = 2 ** round(math.log2(int(one.shape[-1]) / int(maps[0].shape[-1])))
+            maps.append(avg_pool2d(one, step, ceil_mode=True) if step > 1 else one)
+        return torch.cat(maps, 1)
+
+    def _as_map(self, maps: Tensor) -> Tensor:
         if maps.ndim == 3:  # a transformer's tokens
             patches = maps[:, getattr(self.model, "num_prefix_tokens", 0) :]
             return patches.transpose(1, 2).unflatten(2, (round(int(patches.shape[1]) ** 0.5), -1))

@@ -3,13 +3,14 @@
 import io
 import warnings
 
+import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 
 from secondread.deep.backbone import Backbone
 from secondread.deep.head import Net
-from secondread.deep.runtime import Embedder, check_picture
+from secondread.deep.runtime import GRID, Embedder, check_picture
 from secondread.deep.settings import Network
 from secondread.errors import InputError, in_brief
 
@@ -26,8 +27,14 @@ class Described(nn.Module):
         middle = pictures[:, self._network.middle, self._network.middle]
         if isinstance(self.net, Net):
             return self.net.describe(middle, self._network.output)
-        maps = self.net(middle)
-        return maps.mean((2, 3)), maps
+        if not self._network.stages:
+            maps = self.net(middle)
+            return maps.mean((2, 3)), maps
+        maps = self.net.with_stages(middle)
+        cells = int(maps.shape[-1])
+        shares = torch.from_numpy(np.eye(cells, dtype=np.float32).repeat(GRID, 0).reshape(GRID, cells, -1).mean(1))
+        grid = (shares @ maps[:, self.net.channels :] @ shares.T).permute(0, 2, 3, 1)
+        return torch.cat([maps.mean((2, 3)), grid.flatten(1)], 1), maps
 
 
 def export(net: Net | Backbone, network: Network) -> Embedder:
@@ -35,12 +42,12 @@ def export(net: Net | Backbone, network: Network) -> Embedder:
     described, picture = Described(net.cpu(), network), torch.from_numpy(check_picture(network.side))[None]
     refusal = f"'{network.backbone}' cannot be saved as ONNX ({{}}). Choose another backbone."
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        expected = described(picture)[0][0].numpy()
         try:
+            expected = described(picture)[0][0].numpy()
             # The tracing exporter takes a second where the newer one takes many, and every fold needs it.
             names = {"input_names": ["picture"], "output_names": ["values", "cells"]}
             torch.onnx.export(described, (picture,), file := io.BytesIO(), dynamo=False, opset_version=17, **names)
-        except RuntimeError as error:
+        except (RuntimeError, AttributeError, TypeError) as error:
             raise InputError(refusal.format(in_brief(error))) from None
     embedder = Embedder(_with_pooling(file.getvalue()), network)
     if not embedder.gives(expected):

@@ -7,6 +7,8 @@ import numpy as np
 
 from secondread.deep.settings import Network
 
+GRID = 3
+
 
 class Embedder:
     """Takes one 8-bit picture of `network.side` pixels at a time, so that no result depends on its batch.
@@ -31,12 +33,22 @@ class Embedder:
     def __call__(self, picture: np.ndarray) -> np.ndarray:
         return self._session.run(["values"], {"picture": picture[None]})[0][0]
 
+    @cached_property
+    def names(self) -> list[str]:
+        """Of its values: the last feature map's means and, with `network.stages`, the earlier stages' means over the
+        whole picture and over each part of a grid."""
+        values, cells = self._session.run(None, {"picture": check_picture(self.network.side)[None]})
+        early = (values.size - cells.shape[1]) // GRID**2 if self.network.stages else 0
+        parts = ["stages"] + [f"grid_r{row}_c{column}" for row in range(GRID) for column in range(GRID)]
+        last = [f"embedding_{number}" for number in range(values.size - early * len(parts))]
+        return last + [f"{part}_{number}" for part in parts for number in range(early)]
+
     def gives(self, expected: np.ndarray) -> bool:
         """Whether its values for the check picture are these, to within another processor's rounding."""
         return np.allclose(self(check_picture(self.network.side)), expected, rtol=0, atol=1e-3 * np.abs(expected).max())
 
     def cells(self, picture: np.ndarray) -> np.ndarray:
-        """[value, row, column] over the middle of the picture. A frozen network's values are their mean; a
+        """[value, row, column] over the middle of the picture. A frozen network's first values are their mean; a
         fine-tuned one gives each cell's evidence for each class."""
         return self._session.run(["cells"], {"picture": picture[None]})[0][0]
 

@@ -27,6 +27,7 @@ class Network(Settings):
     backbone: str = BACKBONES["mobilenet"]
     weights: str = ""
     size: Annotated[int, Field(ge=32, le=1024)] = 224
+    stages: bool = False
     slices: Annotated[int, Field(ge=1, le=1000)] = 32
     window: tuple[float, Annotated[float, Field(gt=0)]] | tuple[()] = ()
     epochs: Annotated[int, Field(ge=0, le=10_000)] = 0
@@ -91,6 +92,10 @@ class Network(Settings):
         return self.model_copy(update={"backbone": backbone, "weights": "a local file" if self.weights else ""})
 
 
+def has_extra() -> bool:
+    return all(map(find_spec, ("torch", "torchvision", "timm", "onnx")))
+
+
 def require_extra() -> None:
-    if not all(map(find_spec, ("torch", "torchvision", "timm", "onnx"))):
+    if not has_extra():
         raise InputError('Networks need the extra "deep". Install it with: pip install "secondread[deep]"')

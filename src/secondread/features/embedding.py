@@ -20,7 +20,7 @@ def frozen(network: Network, cache: Cache) -> Embedder:
 
         return [np.frombuffer(export(load_backbone(network), network).graph, np.uint8)]
 
-    return Embedder(cache.fetch(("backbone", *network.origin()), exported)[0].tobytes(), network)
+    return Embedder(cache.fetch(("backbone", *network.origin(), network.stages), exported)[0].tobytes(), network)
 
 
 def bag_of(grey: np.ndarray, network: Network) -> np.ndarray:

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from secondread.cohort.case import Case, Cohort
 from secondread.deep.pictures import Pictures
 from secondread.errors import Fault, InputError, counted, listed
+from secondread.features.appearance import Clues
 from secondread.features.cache import Cache
 from secondread.features.pictures import describe_picture
 from secondread.features.plan import Description, Plan
@@ -25,6 +26,8 @@ class Extracted:
     sketches: list[Sketch] = field(default_factory=list)
     overlays: list[tuple[Case, dict[str, bytes]]] = field(default_factory=list)
     pictures: Pictures | None = None
+    clues: Clues = field(default_factory=dict)
+    """A row for each case."""
 
 
 def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, terminal: Terminal) -> Extracted:
@@ -40,7 +43,7 @@ def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, t
             return Fault(case.name, case.file, str(error))
 
     count, result = len(cohort.cases), Extracted(np.empty((1, len(cohort.cases), 0)))
-    cases, remarks = list[Case](), dict[str, list[str]]()
+    cases, remarks, clues = list[Case](), dict[str, list[str]](), list[Clues]()
     with threadpool_limits(1), terminal.progress("Reading images", count) as advance:
         for case, one in zip(cohort.cases, each(attempt, cohort.cases, max(1, min(jobs, count))), strict=True):
             advance(1)
@@ -58,12 +61,15 @@ def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, t
                 result.table = np.empty((len(one.values), count, len(one.names)), one.values[0].dtype)
             for version, values in enumerate(one.values):
                 result.table[version, len(cases)] = values
-            cases.append(replace(case, patient=case.patient or one.patient))
+            origin = one.origin | {key: value for key, value in case.origin.items() if value}
+            cases.append(replace(case, patient=case.patient or one.patient, origin=origin))
+            clues.append(one.clues)
             result.sketches += [one.sketch] if one.sketch else []
             result.overlays += [(case, one.overlays)] if one.overlays else []
             for remark in dict.fromkeys(one.remarks):
                 remarks.setdefault(remark, []).append(case.name)
     cohort.cases = cases
+    result.clues = {name: np.array([one[name] for one in clues], np.float32) for name in (clues[0] if clues else ())}
     cohort.notes += [
         f"{remark}: {counted(len(names), 'case')}, {listed(names, 3)}." for remark, names in remarks.items()
     ]

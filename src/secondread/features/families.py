@@ -7,7 +7,8 @@ import numpy as np
 from secondread.errors import InputError, listed
 
 _MATRICES = ("glcm", "glrlm", "glszm", "gldm", "ngtdm")
-FAMILIES, OTHER = ("firstorder", *_MATRICES, "hog", "shape", "sh", "diffusion"), "other"
+FAMILIES = ("firstorder", *_MATRICES, "hog", "shape", "sh", "diffusion", "embedding", "stages", "grid", "clinical")
+OTHER = "other"
 
 
 class Names:
@@ -18,12 +19,21 @@ class Names:
         longest_first = sorted(self.modalities, key=len, reverse=True)
         owners = [next((one for one in longest_first if name.startswith(f"{one}_")), "") for name in names]
         self._owners = list(map(_words, owners))
+        self._found: dict[str, np.ndarray] = {}
         self._rest = [_words(name.removeprefix(owner)) for name, owner in zip(names, owners, strict=True)]
 
     def families(self) -> list[str]:
         """Those that occur. The rest, if only some features have one, are `OTHER`."""
         found = [family for family in FAMILIES if self._with(family).any()]
         return found + [OTHER] * bool(found and self._with(OTHER).any())
+
+    def views(self, families: list[str]) -> dict[str, np.ndarray]:
+        """The columns of each of these families that occurs, and under `OTHER` those that are left."""
+        left, views = np.ones(len(self._rest), bool), {}
+        for family in sorted(families, key=lambda family: family != "clinical"):  # its names are the user's
+            views[family] = np.flatnonzero(left & self._with(family))
+            left[views[family]] = False
+        return {name: columns for name, columns in ({OTHER: np.flatnonzero(left)} | views).items() if len(columns)}
 
     def columns(self, families: list[str], modalities: list[str]) -> np.ndarray:
         """Those of any of the families and any of the modalities. An empty list means all."""
@@ -39,6 +49,11 @@ class Names:
         return np.flatnonzero(kept)
 
     def _with(self, word: str) -> np.ndarray:
+        if word not in self._found:
+            self._found[word] = self._find(word)
+        return self._found[word]
+
+    def _find(self, word: str) -> np.ndarray:
         if word.lower() == OTHER:
             return ~np.any([self._with(family) for family in FAMILIES], axis=0)
         # Some tools run a matrix's name into the feature's, as in GLCMcontrast.

@@ -1,12 +1,14 @@
 """Describing a case that is one 2D image."""
 
 import zlib
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
 from secondread.errors import InputError, listed
-from secondread.features.embedding import bag_of, names_of
+from secondread.features.appearance import border_of, look_of
+from secondread.features.embedding import bag_of
 from secondread.features.plan import Description, Fetch, Plan
 from secondread.features.sets import EMBEDDING, PICTURE_SETS
 from secondread.imaging.files import ImageFile
@@ -20,27 +22,34 @@ def describe_picture(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
     """Decodes the image once at most."""
     scan, preparation, augmentation = scans[0], plan.preparation, plan.augmentation
     if scan.image is None or Scan(image=scan.image).is_volume():
-        raise InputError("This is a volume, where a 2D image is needed. Volumes take the anosmia recipe, with a mask.")
+        raise InputError("This is a volume, where a 2D image is needed. Give volumes a mask and a recipe for them.")
     if scan.modality and len(scans) > 1:
         raise InputError(f"It has the images {listed([one.modality for one in scans])}. Choose one with --image.")
     file, embedder = ImageFile(scan.image), plan.embedder
     grey = cache(lambda: file.decode().to_8bit(preparation.ct_window))
     prepared = cache(lambda: preparation.apply(grey()))
 
-    def compute(image: np.ndarray) -> np.ndarray:
-        return embedder(bag_of(image, plan.network)[0]) if embedder else PICTURE_SETS[plan.features.set].compute(image)
+    def compute(name: str, images: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
+        if embedder and name == EMBEDDING:
+            return [embedder(bag_of(image, plan.network)[0]) for image in images()]
+        return list(map(PICTURE_SETS[name].compute, images()))
 
     def look() -> list[np.ndarray]:
-        span = np.array([np.ptp(grey())])
-        return [span, *sketch(grey())] if plan.sketches else [span]
+        found = [np.array([np.ptp(grey())])] + [look_of(grey()) for _ in range(plan.purpose != "extract")]
+        if plan.purpose == "study":
+            found += [border_of(grey()), np.array(grey().shape), *sketch(grey())]
+        return found
 
+    @cache
     def copies() -> list[np.ndarray]:
         # Seeded by the pixels, so that a copy does not depend on the file's name, format or place.
         rng = np.random.default_rng([plan.seed, zlib.crc32(prepared().data)])
-        return [compute(augmentation.apply(prepared(), rng)) for _ in range(augmentation.copies)]
+        return [augmentation.apply(prepared(), rng) for _ in range(augmentation.copies)]
 
-    span, *sketched = fetch(("look", file.digest, preparation.ct_window, plan.sketches), look)
-    described = Description(file.patient_id(), sketch=Sketch(*sketched) if sketched else None)
+    span, *seen = fetch(("look", file.digest, preparation.ct_window, plan.purpose), look)
+    patient, origin = file.provenance()
+    described = Description(patient, clues=dict(zip(("look", "border", "size"), seen, strict=False)), origin=origin)
+    described.sketch = Sketch(*seen[3:]) if seen[3:] else None
     if span[0] < _DIM:
         described.remarks.append("The image is blank or nearly so (12-bit values in a 16-bit file need scaling)")
     if scan.mask or len(scans) > 1:
@@ -49,12 +58,14 @@ def describe_picture(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
         return described
     if plan.features.set == EMBEDDING and not embedder:
         described.names, described.bags = [""], [bag_of(prepared(), plan.network)]
-    else:
-        key = (embedder.digest if embedder else plan.features.set, file.digest, preparation)
-        described.values += fetch(key, lambda: [compute(prepared())])
-        described.names = (
-            names_of([""], len(described.values[0])) if embedder else PICTURE_SETS[plan.features.set].names
-        )
+        return described
+    parts = []
+    for name in plan.features.sets:
+        network = embedder if name == EMBEDDING else None
+        key = (network.digest if network else name, file.digest, preparation)
+        parts.append([*fetch(key, partial(compute, name, lambda: [prepared()]))])
         if augmentation.copies:
-            described.values += fetch((*key, augmentation, plan.seed), copies)
+            parts[-1] += fetch((*key, augmentation, plan.seed), partial(compute, name, copies))
+        described.names += network.names if network else PICTURE_SETS[name].names
+    described.values = [np.concatenate(version) for version in zip(*parts, strict=True)]
     return described

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from secondread.deep.runtime import Embedder
 from secondread.deep.settings import Network
+from secondread.features.appearance import Clues
 from secondread.features.sets import Features
 from secondread.imaging.augmentation import Augmentation
 from secondread.imaging.likeness import Sketch
@@ -23,7 +25,8 @@ class Plan:
     preparation: Preparation = field(default_factory=Preparation)
     augmentation: Augmentation = field(default_factory=Augmentation)
     seed: int = 0
-    sketches: bool = False
+    purpose: Literal["extract", "predict", "study"] = "extract"
+    """Prediction also needs each case's look, and a study its other clues and its sketch."""
     checking: bool = False
     """Only read the files, and draw each mask over its image."""
     network: Network = field(default_factory=Network)
@@ -41,5 +44,7 @@ class Description:
     bags: list[np.ndarray] = field(default_factory=list)
     """Of pictures, one for each name."""
     sketch: Sketch | None = None
+    clues: Clues = field(default_factory=dict)
+    origin: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     overlays: dict[str, bytes] = field(default_factory=dict)

@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
 
+from secondread.errors import listed
 from secondread.features import first_order, glcm, hog
 from secondread.features.levels import MAX_LEVELS
-from secondread.settings import Settings, one_of
+from secondread.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,32 @@ PICTURE_SETS = {
     )
 }
 EMBEDDING = "embedding"  # of pictures and of volumes
+AUTO = "auto"  # the plan chooses
 VOLUME_SETS = {"anosmia": VolumeSet("anosmia", needs_mask=True), "diffusion": VolumeSet("diffusion", needs_mask=False)}
 
 
 class Features(Settings):
     """All but `set` concern volumes."""
 
-    set: Annotated[str, one_of([*PICTURE_SETS, *VOLUME_SETS, EMBEDDING])] = "acos"
+    set: str = "acos"
     bins: Annotated[int, Field(ge=2, le=MAX_LEVELS)] = 32
     bin_width: Annotated[float, Field(ge=0)] = 0.0
     mask_labels: str = ""
     diffusion_texture: Literal["unweighted", "fa", "md"] = "unweighted"
     spacing: Annotated[tuple[PositiveFloat, ...], Field(max_length=3)] = ()
+
+    @field_validator("set")
+    @classmethod
+    def _known(cls, text: str) -> str:
+        """Several are joined by a plus sign."""
+        names, offered = [name.strip().lower() for name in text.split("+")], [*PICTURE_SETS, *VOLUME_SETS, EMBEDDING]
+        if names == [AUTO]:
+            return AUTO
+        if unknown := [name for name in names if name not in offered]:
+            raise ValueError(f"there is no {listed(unknown)}; choose from {listed(offered)}")
+        if PICTURE_SETS.keys() & names and VOLUME_SETS.keys() & names:
+            raise ValueError("sets of 2D images and of volumes do not go together")
+        return "+".join(name for name in offered if name in names)
 
     @field_validator("spacing")
     @classmethod
@@ -71,8 +86,12 @@ class Features(Settings):
             raise ValueError("write 2 to pick a label, 1,2 to merge two, or left=1,right=2 to keep them apart")
         return text
 
+    @property
+    def sets(self) -> list[str]:
+        return self.set.split("+")
+
     def of_volumes(self, cohort_has_volumes: bool) -> bool:
-        return self.set in VOLUME_SETS or (self.set == EMBEDDING and cohort_has_volumes)
+        return bool(VOLUME_SETS.keys() & self.sets) or (self.set in (EMBEDDING, AUTO) and cohort_has_volumes)
 
     def kept_apart(self) -> bool:
         return "=" in self.mask_labels

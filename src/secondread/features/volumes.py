@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -9,7 +10,8 @@ import orjson
 from secondread.deep.runtime import Embedder
 from secondread.errors import InputError, counted
 from secondread.features import markers
-from secondread.features.embedding import names_of, pooled
+from secondread.features.appearance import clues_of_region
+from secondread.features.embedding import pooled
 from secondread.features.plan import Description, Fetch, Plan
 from secondread.features.sets import EMBEDDING, VOLUME_SETS, Features
 from secondread.features.shape.harmonics import DEGREE, expand
@@ -25,7 +27,7 @@ _MOST_TO_MERGE = 32
 def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Description:
     settings, described, values, recognisable = plan.features, Description(), [], []
     for scan in scans:
-        if settings.set != EMBEDDING and VOLUME_SETS[settings.set].needs_mask and not scan.mask:
+        if not scan.mask and any(VOLUME_SETS[name].needs_mask for name in settings.sets if name != EMBEDDING):
             raise InputError(
                 f"'{settings.set}' needs a mask. Give it in a sheet's mask column, or beside one volume with --mask."
             )
@@ -33,6 +35,8 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
         first = regions.all()[0]
         described.patient = described.patient or patient
         recognisable.append((bool(regions.gradients or regions.maps), first))
+        for name, clue in clues_of_region(first).items() if plan.purpose != "extract" else ():
+            described.clues[name] = np.append(described.clues.get(name, []), clue)
         present = first.present()
         if not settings.mask_labels and len(present) > _MOST_TO_MERGE:
             raise InputError(f"The mask has {len(present)} values. Pick labels with --mask-labels, or is it an image?")
@@ -46,25 +50,25 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
             chosen = regions.only(labels)
             described.remarks += [f"The mask has no label {one}" for one in labels or () if one not in present]
             key = (settings, _digest(chosen))
-            if plan.checking:
-                continue
-            if settings.set != EMBEDDING:
-                found, about = fetch(key, partial(_compute, chosen, settings))
-                names, remarks = orjson.loads(about.tobytes())
-                described.remarks += remarks
-                values.append(found)
-            elif embedder := plan.embedder:
-                values += fetch(
-                    (*key, embedder.digest, plan.network, plan.preparation, first.hounsfield),
-                    partial(_embed, chosen, plan, embedder),
-                )
-                names = names_of([""], len(values[-1]))
-            else:
-                names = [""]
-                described.bags.append(_slices(chosen, plan))
-            described.names += ["_".join(filter(None, (scan.modality, name, marker))) for marker in names]
-    if plan.sketches:  # from a structural scan, if there is one
+            for kind in () if plan.checking else settings.sets:
+                if kind != EMBEDDING:
+                    found, about = fetch((*key, kind), partial(_compute, kind, chosen, settings))
+                    names, remarks = orjson.loads(about.tobytes())
+                    described.remarks += remarks
+                    values.append(found)
+                elif embedder := plan.embedder:
+                    values += fetch(
+                        (*key, embedder.digest, plan.network, plan.preparation, first.hounsfield),
+                        partial(_embed, chosen, plan, embedder),
+                    )
+                    names = embedder.names
+                else:
+                    names = [""]
+                    described.bags.append(_slices(chosen, plan))
+                described.names += ["_".join(filter(None, (scan.modality, name, marker))) for marker in names]
+    if plan.purpose == "study":  # from a structural scan, if there is one
         described.sketch = sketch_region(min(recognisable, key=lambda pair: pair[0])[1])
+        described.origin["format"] = " and ".join(sorted({_format(scan.image or scan.fa) for scan in scans}))
     if not plan.checking and not described.bags:
         if not described.names:
             raise InputError("This is no diffusion scan. Give a 4D scan with .bval and .bvec, or fa and md columns.")
@@ -79,6 +83,10 @@ def rebuilt_shape(scans: tuple[Scan, ...], settings: Features) -> dict[int, np.n
     finest = min(regions, key=lambda region: region.spacing.prod())
     expansion = expand(finest.pieces()[0][0], finest.spacing)
     return {degree: expansion.rebuilt(degree) for degree in (1, 2, 4, 8, 16, DEGREE)}
+
+
+def _format(path: Path | None) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix if path and path.is_file() else "folder"
 
 
 def _digest(regions: Regions) -> str:
@@ -105,9 +113,9 @@ def _embed(regions: Regions, plan: Plan, embedder: Embedder) -> list[np.ndarray]
     return [pooled([embedder(picture) for picture in _slices(regions, plan)])]
 
 
-def _compute(regions: Regions, settings: Features) -> list[np.ndarray]:
+def _compute(kind: str, regions: Regions, settings: Features) -> list[np.ndarray]:
     remarks: list[str] = []
-    found = getattr(markers, VOLUME_SETS[settings.set].function)(regions, settings, remarks)
+    found = getattr(markers, VOLUME_SETS[kind].function)(regions, settings, remarks)
     values = np.array(list(found.values()), np.float64)
     if not np.isfinite(values).all():
         raise InputError("The values inside the mask are too extreme to describe. Rescale the image.")

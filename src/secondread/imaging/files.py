@@ -15,6 +15,7 @@ MAX_FILE_BYTES = 1 << 30
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".dcm", ".dicom", ".ima"}
 # Images all the same: taking them for stray files would drop cases in silence.
 _UNSUPPORTED = {".gif", ".webp", ".heic", ".avif", ".jp2", ".pgm"}
+_STARTS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"II*\0": "TIFF", b"MM\0*": "TIFF"}
 
 
 class ImageFile:
@@ -37,14 +38,16 @@ class ImageFile:
     def digest(self) -> str:
         return hashlib.sha256(self._content).hexdigest()
 
-    def patient_id(self) -> str:
-        """The DICOM patient id, or an empty string."""
+    def provenance(self) -> tuple[str, dict[str, str]]:
+        """The DICOM patient id or an empty string, and what the file says of its format, view and scanner."""
         if not is_dicom(self._content):
-            return ""
+            return "", {"format": next((name for s, name in _STARTS.items() if self._content.startswith(s)), "other")}
         from secondread.imaging.dicom import patient_id, read_header
 
         with decoding():
-            return patient_id(read_header(BytesIO(self._content)))
+            header = read_header(BytesIO(self._content))
+            stated = {"view": header.get("ViewPosition"), "scanner": header.get("Manufacturer"), "format": "DICOM"}
+            return patient_id(header), {name: str(value).strip() for name, value in stated.items() if value}
 
     def decode(self, as_mask: bool = False) -> Image:
         with decoding():
@@ -67,7 +70,7 @@ def is_image(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         head = file.read(132)
-    return is_dicom(head) or head.startswith((b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"))
+    return is_dicom(head) or head.startswith(tuple(_STARTS))
 
 
 def is_dicom(head: bytes) -> bool:

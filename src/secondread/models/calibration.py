@@ -31,6 +31,11 @@ def fit_sigmoids(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, he
     return sigmoids
 
 
+def own_scale(classes: int) -> np.ndarray:
+    """The sigmoids that leave two classes' shares as they are, near a half."""
+    return np.array([[2.0] * classes, [0.0] * classes])
+
+
 def probabilities(scores: np.ndarray, sigmoids: np.ndarray) -> np.ndarray:
     each = 1 / (1 + np.exp(-np.clip(sigmoids[0] * _margins(scores) + sigmoids[1], -30, 30)))
     return each / each.sum(axis=1, keepdims=True)

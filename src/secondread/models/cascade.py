@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from secondread.models.calibration import side_with
+from secondread.models.classifiers.base import highest
 from secondread.models.scaling import Scaler
 from secondread.models.vote import Ballots, Verdict, Voters, tally
 
@@ -33,8 +34,12 @@ class Panel:
 
     scaler: Scaler
     voters: Voters
+    view: np.ndarray | None = None
+    """The table's columns that it is given, if not all."""
 
     def ballots(self, table: np.ndarray, rows: np.ndarray) -> Ballots:
+        if self.view is not None:
+            table, rows = table[np.ix_(rows, self.view)], np.arange(len(rows))
         return self.voters.ballots(self.scaler.transform(table, rows))
 
 
@@ -47,10 +52,13 @@ class Rule:
     """The voters of each phase."""
     by_pairs: bool
     """If so, the nth voters of all phases form a cascade, and the cascades vote. If not, each phase votes."""
+    fused: bool = False
+    """If so, the highest mean probability wins, and not the majority."""
 
     def phase_verdicts(self, ballots: Sequence[Ballots]) -> list[Verdict]:
         pairs = zip(ballots, self.voting, strict=True)
-        return [tally([cast[name] for name in names], self.by_pairs) for cast, names in pairs]
+        verdicts = [tally([cast[name] for name in names], self.by_pairs) for cast, names in pairs]
+        return [Verdict(highest(mean), mean) for _, mean in verdicts] if self.fused else verdicts
 
     def decide(self, ballots: Sequence[Ballots]) -> Verdict:
         if self.by_pairs:

@@ -20,7 +20,7 @@ def choose_rule(phases: list[Outcomes], ballots: Sequence[Ballots], labels: np.n
         _best_subset(cast, outcome_of(labels, outcomes), decision.balance) if decision.choose_voters else list(cast)
         for outcomes, cast in zip(phases, ballots, strict=True)
     ]
-    return Rule(phases, voting, by_pairs=False)
+    return Rule(phases, voting, by_pairs=False, fused=decision.vote == "fusion")
 
 
 def _best_subset(ballots: Ballots, truth: np.ndarray, balance: bool) -> list[str]:

@@ -28,7 +28,8 @@ def grid(name: str, space: Space, shape: Shape, shares: tuple[float, ...] = GRID
 
 class Decision(Settings):
     cascade: bool = True
-    vote: Literal["phases", "pairs"] = "phases"
+    vote: Literal["phases", "pairs", "fusion"] = "phases"
+    views: list[str] = []
     balance: bool = True
     search: Literal["grid", "bayesian"] = "grid"
     trials: Annotated[int, Field(ge=1, le=MAX_GRID)] = 20
@@ -37,7 +38,7 @@ class Decision(Settings):
     pairs: list[str] = []
     pairs_kept: Annotated[int, Field(ge=1, le=100)] = 4
     max_basis: Annotated[int, Field(ge=100)] = 6000
-    voters: Annotated[dict[str, Space], Field(min_length=1, validate_default=True)] = {name: {} for name in _USUAL}
+    voters: Annotated[dict[str, Space], Field(validate_default=True)] = {name: {} for name in _USUAL}
 
     @field_validator("voters", mode="before")
     @classmethod
@@ -74,10 +75,12 @@ class Decision(Settings):
 
     @model_validator(mode="after")
     def _suit_the_vote(self) -> Self:
-        if self.vote == "phases" and (len(self.scalers) > 1 or self.pairs):
+        if self.vote != "pairs" and (len(self.scalers) > 1 or self.pairs):
             raise ValueError('several scalers, and pairs, need vote = "pairs"')
-        if self.vote == "pairs" and self.choose_voters:
-            raise ValueError('choose_voters needs vote = "phases"; pairs are always chosen')
+        if self.vote != "phases" and self.choose_voters:
+            raise ValueError('choose_voters needs vote = "phases"; pairs are always chosen, and a fusion takes all')
+        if self.vote != "fusion" and (self.views or not self.voters):
+            raise ValueError('views, and leaving the voters to the plan, need vote = "fusion"')
         if odd := [pair for pair in self.pairs if pair.count("-") > 1 or not set(pair.split("-")) <= set(self.voters)]:
             raise ValueError(f"write the pair {listed(odd)} as two of the voters, such as 'lightgbm-adaboost'")
         return self

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from secondread.models.calibration import fit_sigmoids, probabilities
+from secondread.models.calibration import fit_sigmoids, own_scale, probabilities
 from secondread.models.classifiers.base import Arrays, Classifier, highest
 from secondread.models.rows import Rows
 
@@ -43,13 +43,18 @@ class Voters:
     basis: np.ndarray
 
     @classmethod
-    def fit(cls, inner: "InnerFolds", trials: "dict[str, Trial]") -> Self:
-        """Refits each tuned classifier on all rows, and calibrates it on its out-of-fold scores."""
+    def fit(cls, inner: "InnerFolds", trials: "dict[str, Trial]", fused: bool = False) -> Self:
+        """Refits each tuned classifier on all rows, and calibrates it on its out-of-fold scores.
+
+        Shares that are to be `fused` keep their own scale: on a small cohort, a sigmoid each adds only noise.
+        """
         members = {
             name: Voter(
                 one.classifier,
                 inner.fit(one.classifier, inner.training),
-                fit_sigmoids(one.scores, inner.truth, inner.weights, len(inner.splits) == 1),
+                own_scale(one.scores.shape[1])
+                if fused and one.classifier.gives_shares
+                else fit_sigmoids(one.scores, inner.truth, inner.weights, len(inner.splits) == 1),
             )
             for name, one in trials.items()
         }

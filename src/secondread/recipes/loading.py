@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from secondread.recipes.schema import Recipe
 
 MAX_RECIPE_BYTES = 1 << 20
-FOR_PICTURES, FOR_VOLUMES = "acos", "anosmia"
+DEFAULT = "auto"
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 

@@ -6,9 +6,10 @@ from pydantic import Field, model_validator
 
 from secondread.cohort.case import CohortOptions
 from secondread.deep.settings import Network
-from secondread.features.sets import EMBEDDING, VOLUME_SETS, Features
+from secondread.features.sets import EMBEDDING, Features
 from secondread.imaging.augmentation import Augmentation
 from secondread.imaging.preparation import Preparation
+from secondread.models.certainty import Certainty
 from secondread.models.decision import Decision
 from secondread.selection.baselines import BASELINES
 from secondread.selection.optimizers import OPTIMIZERS
@@ -37,6 +38,15 @@ class Selection(Settings):
     max_rows: Annotated[int, Field(ge=100)] = 4000
 
 
+class Audit(Settings):
+    enabled: bool = True
+    leaky: bool = False
+
+
+class Report(Settings):
+    pictures: bool = True
+
+
 class Recipe(Settings):
     name: str = "custom"
     budget: Budget = "standard"
@@ -48,18 +58,25 @@ class Recipe(Settings):
     network: Network = Network()
     selection: Selection = Selection()
     decision: Decision = Decision()
+    certainty: Certainty = Certainty()
+    audit: Audit = Audit()
+    report: Report = Report()
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         if self.selection.scored_by == "member" and self.decision.vote != "pairs":
             raise ValueError('selection.scored_by = "member" needs decision.vote = "pairs"')
-        if self.features.set in VOLUME_SETS and (
+        if self.features.of_volumes(cohort_has_volumes=False) and (
             self.augmentation.copies or self.image.size or self.image.guided_radius
         ):
             raise ValueError("volumes are not resized, filtered or augmented; remove [image] and [augmentation]")
         if self.fine_tunes() and self.augmentation.copies:
             raise ValueError("a network that is fine-tuned augments its own pictures; remove [augmentation]")
+        if self.network.epochs and EMBEDDING in self.features.sets and (self.network.stages or not self.fine_tunes()):
+            raise ValueError("network.stages, and joining its embedding to other sets, need a frozen network")
         decision = self.decision
+        if "head" in decision.voters and (self.cohort.clinical or self.cohort.harmonise):
+            raise ValueError("'head' takes only a network's scores; remove cohort.clinical and cohort.harmonise")
         if "head" in decision.voters and not (
             self.fine_tunes()
             and self.network.output == "scores"

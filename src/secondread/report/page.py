@@ -1,7 +1,10 @@
 """The pages, each one file that loads nothing."""
 
 import base64
-from typing import Any
+import platform
+from functools import cache
+from importlib import metadata
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -10,7 +13,7 @@ import pandas as pd
 from secondread.cohort.case import Case
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.errors import counted
-from secondread.models.classifiers import CLASSIFIERS
+from secondread.models.classifiers import kind_of
 from secondread.recipes.schema import Recipe
 
 METRICS = {
@@ -32,42 +35,81 @@ WEIGHTED_METRICS = {
 }
 
 
-def render(
-    results: dict[str, Any], predictions: pd.DataFrame, recipe: Recipe, shape: tuple[str, dict[int, np.ndarray]] | None
-) -> str:
-    """`shape` is a case's name, and its surface rebuilt through some degrees."""
-    from secondread.report import figures  # Matplotlib is slow to import
+_VIEWS = {
+    "other": "measured features",
+    "embedding": "network's last stage",
+    "stages": "network's earlier stages",
+    "grid": "earlier stages, part by part",
+}
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "opencv-python-headless", "onnxruntime")
 
-    classes = results["classes"]
+
+class Mistake(NamedTuple):
+    case: str
+    label: str
+    predicted: str
+    probability: float
+    referred: bool
+    picture: bytes
+    """A JPEG; empty for a row of a table."""
+
+
+class Illustrations(NamedTuple):
+    mistakes: list[Mistake]
+    places: tuple[str, np.ndarray] | None
+    """What the maps are from, and one for each class."""
+    mean: np.ndarray | None
+    """Of some of the images."""
+    shape: tuple[str, dict[int, np.ndarray]] | None
+    """A case's name, and its surface rebuilt through some degrees."""
+
+
+class Page(NamedTuple):
+    html: str
+    figures: dict[str, bytes]
+    """SVG by name; empty for one that this study lacks."""
+
+
+def render(results: dict[str, Any], predictions: pd.DataFrame, recipe: Recipe, shown: Illustrations) -> Page:
+    from secondread.report import figures  # Matplotlib is slow to import
+    from secondread.report.curves import Curves
+
+    classes, network = results["classes"], results["network"]
     labels = predictions["label"].map(classes.index).to_numpy()
+    curves = Curves(labels, predictions.iloc[:, -len(classes) :].to_numpy(), classes)
     costs = [
         [panel["selection_costs"] for fold in phase["folds"] for panel in fold["panels"]] for phase in results["phases"]
     ]
-    return (
+    drawn = {
+        "roc": curves.roc(),
+        "precision_recall": curves.precision_recall(),
+        "calibration": curves.calibration(),
+        "decision": curves.decision(),
+        "places": figures.places(shown.places[1], classes, shown.mean) if shown.places else b"",
+        "convergence": figures.convergence(costs) if costs[0][0] else b"",
+        "learning": figures.learning([fold["validation_accuracy"] for fold in network["folds"]]) if network else b"",
+    }
+    html = (
         templates()
         .get_template("report.html")
         .render(
             **results,
             recipe=recipe,
-            colours=figures.COLOURS,
+            shown=shown,
+            figures={name: svg and _embedded(svg) for name, svg in drawn.items()},
+            surfaces=shown.shape and figures.shape_by_degree(shown.shape[1]),
             phantom_note=PHANTOM_NOTE,
-            titles={name: kind.title for name, kind in CLASSIFIERS.items()},
-            roc=figures.roc_curves(labels, predictions.iloc[:, -len(classes) :].to_numpy()),
-            convergence=figures.convergence(costs) if costs[0][0] else None,
-            learning=results["network"]
-            and figures.learning([fold["validation_accuracy"] for fold in results["network"]["folds"]]),
-            shape=shape and {"case": shape[0], "figure": figures.shape_by_degree(shape[1])},
+            libraries={"Python": platform.python_version()} | _versions(),
         )
     )
+    return Page(html, drawn)
 
 
 def render_masks(overlays: list[tuple[Case, dict[str, bytes]]]) -> str:
-    cases = [
-        (case, {name: base64.b64encode(jpeg).decode() for name, jpeg in scans.items()}) for case, scans in overlays
-    ]
-    return templates().get_template("masks.html").render(cases=cases)
+    return templates().get_template("masks.html").render(cases=overlays)
 
 
+@cache
 def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("secondread.report"),
@@ -77,4 +119,24 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"counted": counted, "metric_titles": METRICS, "weighted_titles": WEIGHTED_METRICS}
+    environment.globals |= {"percent": _percent, "title_of": _title_of}
+    environment.filters["embedded"] = _embedded
     return environment
+
+
+def _embedded(picture: bytes, kind: str = "svg+xml") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+
+
+def _percent(share: float | None) -> str:
+    return "undefined" if share is None else f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def _title_of(voter: str) -> str:
+    view = voter.partition("@")[2]
+    return kind_of(voter).title + (f" on the {_VIEWS.get(view, view + ' features')}" if view else "")
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}

@@ -1,19 +1,30 @@
 """The numbers that a study works on."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypedDict
 
 import numpy as np
 
 from secondread import __version__
 from secondread.cohort.case import Case
+from secondread.cohort.clinical import Clinical, Groups, categories
 from secondread.cohort.duplicates import Pair
 from secondread.deep.pictures import Pictures
 from secondread.deep.runtime import Embedder
 from secondread.errors import Fault, InputError, listed
+from secondread.features.appearance import Clues
 from secondread.features.families import Names
 from secondread.features.sets import Features
 from secondread.recipes.schema import Recipe, Selection
+
+
+class Step(TypedDict):
+    """Of a plan."""
+
+    choice: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -35,13 +46,26 @@ class Dataset:
     notes: list[str]
     phantom: bool
     overlays: list[tuple[Case, dict[str, bytes]]]
+    clinical: Clinical
+    clues: Clues
+    plan: list[Step] = field(default_factory=list)
+    """Why these features, if the recipe left that open."""
     embedder: Embedder | None = None
     """Of a frozen network."""
     pictures: Pictures | None = None
     """To fine-tune on. `table` is then blank, since each training part's network gives its own."""
 
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.feature_names, self.modalities)
+
+    @cached_property
+    def sites(self) -> Groups:
+        return categories([case.origin.get("site", "") for case in self.cases])
+
     def digest(self) -> bytes:
-        content = hashlib.sha256(repr([(c.name, c.patient, c.part) for c in self.cases] + self.feature_names).encode())
+        cases = [(case.name, case.patient, case.part, case.origin.get("site")) for case in self.cases]
+        content = hashlib.sha256(repr(cases + self.feature_names).encode())
         for array in (self.labels, self.patients, self.table[0]):
             content.update(array.data)
         return content.digest() + (self.pictures.digest() if self.pictures else b"")
@@ -50,7 +74,7 @@ class Dataset:
         """Those of the selection's families and modalities."""
         if not (selection.families or selection.modalities):
             return np.arange(len(self.feature_names))
-        columns = Names(self.feature_names, self.modalities).columns(selection.families, selection.modalities)
+        columns = self.names.columns(selection.families, selection.modalities)
         if not len(columns):
             raise InputError(f"No feature of {listed(selection.families)} is of {listed(selection.modalities)}.")
         return columns
@@ -64,5 +88,7 @@ class Dataset:
 
 
 def settings_digest(recipe: Recipe, data: Dataset) -> bytes:
-    """Weights count by their content. A frozen network's already show in the features."""
-    return f"{__version__} {recipe.model_dump_json()} {data.pictures and recipe.network.origin()}".encode()
+    """Weights count by their content. A frozen network's already show in the features. What changes only the
+    report makes no different study."""
+    settings = recipe.model_dump_json(exclude={"audit": True, "report": True, "cohort": {"subgroups"}})
+    return f"{__version__} {settings} {data.pictures and recipe.network.origin()}".encode()

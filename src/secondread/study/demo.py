@@ -5,13 +5,13 @@ from pathlib import Path
 
 from secondread.cohort.phantoms import CLASSES, write_phantoms
 from secondread.output import require_writable
-from secondread.recipes.loading import load_recipe
+from secondread.recipes.loading import DEFAULT, load_recipe
 from secondread.study.run import Study, run
 
 
 def demo(
     out: str | os.PathLike[str] = "secondread-demo",
-    recipe: str | os.PathLike[str] = "acos",
+    recipe: str | os.PathLike[str] = DEFAULT,
     *,
     budget: str | None = None,
     overwrite: bool = False,

@@ -13,9 +13,10 @@ from secondread.features.extraction import extract_cohort
 from secondread.features.plan import Plan
 from secondread.output import csv_destination, write_csv
 from secondread.parallel import worker_count
-from secondread.recipes.loading import FOR_VOLUMES, feature_sections, load_recipe
+from secondread.recipes.loading import feature_sections, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.intake import ready_network
+from secondread.study.planning import plan_features
 from secondread.terminal import Terminal
 
 
@@ -45,10 +46,11 @@ def extract(
         raise InputError("Give --bins or --bin-width, not both.")
     cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask)
     if not (features or recipe or backbone or weights) and cohort.holds_volumes():
-        features = load_recipe(FOR_VOLUMES).features.set
+        features = "anosmia"
     sections = feature_sections(features, mask_labels, backbone, weights)
     sections["features"] |= {"bins": bins, "bin_width": 0 if bins else bin_width}
     chosen = load_recipe(recipe or Recipe(name="extract"), None, **sections)
+    chosen = plan_features(chosen, cohort)[0]
     if chosen.fine_tunes():
         raise InputError(f"The features of '{chosen.name}' come from a network trained within a study. Drop --recipe.")
     volumes = chosen.features.of_volumes(cohort.holds_volumes())

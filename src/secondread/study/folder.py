@@ -13,10 +13,12 @@ import tomli_w
 
 from secondread.bundle.archive import write_model
 from secondread.bundle.model import Model
-from secondread.errors import InputError, listed
+from secondread.errors import InputError, listed, printable
 from secondread.output import csv_bytes, replacing
 from secondread.recipes.schema import Recipe
+from secondread.report.page import Page
 
+FIGURES = "figures"
 RESULTS, PREDICTIONS, RECIPE, MODEL, REPORT = (
     "results.json",
     "predictions.csv",
@@ -45,14 +47,17 @@ def write_study(
     predictions: pd.DataFrame,
     model: Model,
     rows: np.ndarray,
-    page: str,
+    page: Page,
 ) -> None:
     """The model is verified on `rows`."""
     write_model(model, rows, saved := io.BytesIO())
-    settings = tomli_w.dumps(recipe.model_dump(mode="json")).encode()
-    write_files(
-        out, results, page, {PREDICTIONS: csv_bytes(predictions), RECIPE: [settings], MODEL: [saved.getvalue()]}
-    )
+    reasons = [printable(" ".join(f"# {step['choice']}. {step['reason']}".split())) + "\n" for step in results["plan"]]
+    settings = "".join([*reasons, tomli_w.dumps(recipe.model_dump(mode="json"))]).encode()
+    figures = {f"{FIGURES}/{name}.svg": [svg] for name, svg in page.figures.items() if svg}
+    files = {PREDICTIONS: csv_bytes(predictions), RECIPE: [settings], MODEL: [saved.getvalue()]}
+    write_files(out, results, page.html, files | figures)
+    for stale in (name for name, svg in page.figures.items() if not svg):
+        (out / FIGURES / f"{stale}.svg").unlink(missing_ok=True)
 
 
 def write_files(out: Path, results: dict[str, Any], page: str, others: Mapping[str, Iterable[bytes]]) -> None:

@@ -9,6 +9,7 @@ from secondread.errors import InputError, counted, listed
 from secondread.evaluation.splits import Split, leave_one_patient_out, patient_folds, patients_per_class
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset
+from secondread.study.sites import require_mixed_sites
 
 FEWEST_TO_TRAIN = 2  # patients of each class: one to fit on and one to tune on
 _FEWEST_TO_VALIDATE = 20
@@ -49,6 +50,8 @@ def cut_folds(data: Dataset, recipe: Recipe, repeat_given: bool = False) -> Fold
     for splits in folds.repeats:
         for split in splits:
             _require_patients(data, split.train, FEWEST_TO_TRAIN, "a training part", remedy)
+    if recipe.cohort.harmonise:
+        require_mixed_sites(data, folds.repeats[0][0].train if folds.given else np.arange(len(data.cases)))
     aside = len(np.unique(data.patients[folds.repeats[0][0].train])) / validation.inner_folds
     if data.pictures and aside < _FEWEST_TO_VALIDATE:
         folds.notes.append(
@@ -59,7 +62,7 @@ def cut_folds(data: Dataset, recipe: Recipe, repeat_given: bool = False) -> Fold
     if recipe.selection.optimizer != "none" and rows > (most := recipe.selection.max_rows):
         folds.notes.append(f"Selection samples {most:,} of the training rows (selection.max_rows).")
     if rows > (most := recipe.decision.max_basis):
-        folds.notes.append(f"SVMs and k-NN sample {most:,} of the training rows (decision.max_basis).")
+        folds.notes.append(f"SVMs, ridges and k-NN sample {most:,} of the training rows (decision.max_basis).")
     return folds
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from secondread.cohort.case import PARTS, Case, Cohort, spelling
 from secondread.cohort.classes import order_classes
+from secondread.cohort.clinical import Clinical, subgroups
 from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
 from secondread.cohort.patients import group_cases
 from secondread.cohort.phantoms import PHANTOM_NOTE
@@ -21,9 +22,10 @@ from secondread.features.embedding import frozen, names_of
 from secondread.features.extraction import Extracted, extract_cohort
 from secondread.features.plan import Plan
 from secondread.features.sets import EMBEDDING
-from secondread.recipes.loading import FOR_PICTURES, FOR_VOLUMES, load_recipe
+from secondread.recipes.loading import DEFAULT, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset
+from secondread.study.planning import plan_features
 from secondread.terminal import Terminal
 
 _NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "--", "?"}
@@ -32,10 +34,8 @@ _NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "--", "?"}
 def open_cohort(
     source: Source, recipe: str | os.PathLike[str] | Recipe | None, budget: str | None, **sections: Any
 ) -> tuple[Cohort, Recipe]:
-    """Without a recipe, takes the usual one for the kind of cohort."""
-    chosen = load_recipe(recipe or FOR_PICTURES, budget, **sections)
-    cohort = read_cohort(source, chosen.cohort)
-    return cohort, load_recipe(FOR_VOLUMES, budget, **sections) if not recipe and cohort.holds_volumes() else chosen
+    chosen = load_recipe(recipe or DEFAULT, budget, **sections)
+    return read_cohort(source, chosen.cohort), chosen
 
 
 def take_in(
@@ -56,6 +56,11 @@ def take_in(
     problem = "Its label '{}' is not one of the classes {}. Correct it, or name every class in --classes."
     cohort.reject(lambda case: spelling(case.label) not in code and problem.format(case.label, listed(classes)))
 
+    if cohort.cases:  # a slip in a named column shows before the long work
+        Clinical.of(cohort.cases, options.clinical).beside(np.empty((len(cohort.cases), 0)), cohort.cases)
+        for column in options.subgroups:
+            subgroups(cohort.cases, column)
+    recipe, reasons = plan_features(recipe, cohort, networks=not checking)
     volumes = cohort.table is None and recipe.features.of_volumes(cohort.holds_volumes())
     embedder = ready_network(recipe) if cohort.table is None else None
     if cohort.table is None:
@@ -63,7 +68,7 @@ def take_in(
         if volumes and recipe.augmentation.copies:
             raise InputError("Volumes are not augmented. Use the anosmia recipe, or remove [augmentation].")
         steps = (recipe.image, recipe.augmentation, recipe.validation.seed)
-        plan = Plan(recipe.features, volumes, *steps, True, checking, recipe.network, embedder)
+        plan = Plan(recipe.features, volumes, *steps, "study", checking, recipe.network, embedder)
         found = extract_cohort(cohort, plan, Cache(), jobs, terminal)
         cohort.settle_faults(options.skip_bad)
         _forget_placeholder(cohort, given)
@@ -82,20 +87,24 @@ def take_in(
     labels = np.array([code[spelling(case.label)] for case in cases])
     notes = [PHANTOM_NOTE] * cohort.phantom + [choice] * bool(choice) + cohort.notes
     notes += _about_patients(cases) + _about_duplicates(cases, labels, duplicates)
+    clinical = Clinical.of(cases, options.clinical)
     return Dataset(
         cases,
         classes,
         labels,
         group_cases(cases, duplicates),
-        found.table,
+        clinical.beside(found.table, cases),
         recipe.features if cohort.table is None else None,
-        found.names,
+        found.names + clinical.names(),
         [scan.modality for scan in cases[0].scans] if volumes else [],
         duplicates,
         cohort.faults,
         notes,
         cohort.phantom,
         found.overlays,
+        clinical,
+        found.clues,
+        reasons,
         embedder,
         found.pictures,
     )
@@ -103,7 +112,7 @@ def take_in(
 
 def ready_network(recipe: Recipe) -> Embedder | None:
     """A frozen network, if the recipe has one. Whatever would stop fine-tuning also shows here, before the reading."""
-    if recipe.features.set != EMBEDDING:
+    if EMBEDDING not in recipe.features.sets:
         return None
     if recipe.fine_tunes():
         require_extra()

@@ -75,7 +75,8 @@ def tune_network(
         "best_epoch": epoch + 1,
         "validation_accuracy": history[:, 0].reshape(network.runs, -1).tolist(),
     }
-    return Tuned(table.take(columns, axis=2), account, float(seconds[0]), graph.tobytes())
+    table = np.where(columns < 0, data.table, table.take(columns, axis=2))  # the clinical columns stay
+    return Tuned(table, account, float(seconds[0]), graph.tobytes())
 
 
 def _values(net: Any, network: Network, pictures: Pictures, kept: bool, jobs: int) -> tuple[np.ndarray, bytes]:

@@ -34,6 +34,10 @@ class Task(NamedTuple):
     inner: list[Split]
     """Of the training cases, by their places in `train`."""
     seed: list[int]
+    view: tuple[str, np.ndarray] | None = None
+    """Its name and columns, if the voters are given only some."""
+    selected: np.ndarray | None = None
+    """The columns, if they were selected beforehand."""
 
 
 class Made(NamedTuple):
@@ -84,12 +88,18 @@ def fit_panel(
         for name, trial in trials.items():
             scores[name][part.belongs] = trial.scores
 
-    voters = Voters.fit(inner, trials)
-    settings = {name: trial.classifier.model_dump(include=set(spaces[name])) for name, trial in trials.items()}
+    suffix, view = (f"@{task.view[0]}", task.view[1]) if task.view else ("", None)
+    named = {name + suffix: trial for name, trial in trials.items()}
+    panel = Panel(scaler, Voters.fit(inner, named, decision.vote == "fusion"), view)
+    ballots = {name + suffix: panel.voters.members[name + suffix].verdict(scores[name]) for name in trials}
+    if decision.vote != "pairs" and len(strangers := part.tested[~part.belongs]):
+        # Calibration needs every case's way through the cascade, and the panel has not learned from these.
+        for name, verdict in panel.ballots(data.table[0], strangers).items():
+            ballots[name].predicted[~part.belongs], ballots[name].probabilities[~part.belongs] = verdict
+    settings = {name + suffix: trial.classifier.model_dump(include=set(spaces[name])) for name, trial in trials.items()}
     choices = {"scaler": kind, "features_kept": len(scaler.columns), **search, "settings": settings}
-    spent = {name: inner.seconds[type(trial.classifier)] for name, trial in trials.items()}
-    made = Made(choices, scaler.columns, time.perf_counter() - started, spent)
-    return Fitted(Panel(scaler, voters), {name: voters.members[name].verdict(scores[name]) for name in spaces}, made)
+    spent = {name: inner.seconds[type(trial.classifier)] for name, trial in named.items()}
+    return Fitted(panel, ballots, Made(choices, part.columns[scaler.columns], time.perf_counter() - started, spent))
 
 
 class _TrainingPart:
@@ -98,9 +108,10 @@ class _TrainingPart:
     def __init__(self, data: Numbers, task: Task, recipe: Recipe) -> None:
         self._task, self._recipe, self._rng = task, recipe, np.random.default_rng(task.seed)
         versions, count, width = data.table.shape
+        self.columns = task.view[1] if task.view else np.arange(width)
         targets = outcome_of(data.labels[task.train], task.outcomes)
         own = np.flatnonzero(targets >= 0)
-        self._table = data.table.reshape(versions * count, width)
+        self._table = (data.table.take(self.columns, axis=2) if task.view else data.table).reshape(versions * count, -1)
         self._rows = (task.train[own] + count * np.arange(versions)[:, None]).ravel()
         self._labels = np.tile(targets[own], versions)
         # A copy is trained on when its original is, and only originals are scored.
@@ -111,7 +122,8 @@ class _TrainingPart:
         self._basis = sample_rows(self._labels, recipe.decision.max_basis, self._rng)
         self._seed = int(self._rng.integers(2**31))
         self.scaler = cache(partial(Scaler.fit, self._table, self._rows))
-        self.belongs = targets[np.concatenate([split.test for split in task.inner])] >= 0
+        self.tested = task.train[np.concatenate([split.test for split in task.inner])]
+        self.belongs = outcome_of(data.labels[self.tested], task.outcomes) >= 0
         """For each inner test case, whether it is of this phase."""
 
     def folds(self, scaler: Scaler, kind: str) -> InnerFolds:
@@ -124,7 +136,9 @@ class _TrainingPart:
     ) -> tuple[Scaler, dict[str, Any]]:
         """The scaler that keeps the selected features, and an account of the search."""
         selection, scaler = self._recipe.selection, self.scaler(kind)
-        if selection.optimizer == "none":
+        if self._task.selected is not None:
+            scaler = scaler.keeping(np.isin(self.columns, self._task.selected))
+        if selection.optimizer == "none" or self._task.selected is not None:
             return scaler, {"selection_costs": [], "subsets_scored": 0}
         sample = sample_rows(self._labels, selection.max_rows, self._rng)
         splits = [Split(*(np.flatnonzero(np.isin(sample, side)) for side in split)) for split in self._splits]

@@ -1,15 +1,16 @@
 """From the folds' ballots to predictions and scores."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from secondread.bundle.model import prediction_table
+from secondread.bundle.predictions import prediction_table
 from secondread.evaluation.intervals import score
 from secondread.models.cascade import Outcomes, outcome_of, through
+from secondread.models.certainty import Judged
 from secondread.models.classifiers.base import highest
 from secondread.models.vote import Verdict
 from secondread.study.dataset import Dataset
@@ -17,6 +18,7 @@ from secondread.study.fitting import Fit
 from secondread.study.folds import Folds
 
 _PAIRS_LISTED, _FEATURES_LISTED = 8, 30
+Columns = TypeVar("Columns", Verdict, Judged)
 
 
 class Held(NamedTuple):
@@ -39,14 +41,16 @@ class Pooled:
         self._order = np.lexsort((np.concatenate(tested), repeat))
         self._repeat, self._fold = repeat[self._order], fold[self._order]
         self.cases = np.unique(np.concatenate(tested))
-        self.verdict = self._pool([fit.rule.decide(fit.ballots) for fit in self._fits])
+        self.rows = np.tile(self.cases, len(folds.repeats))
+        self.by_fold = [fit.judged() for fit in self._fits]
+        self.judged = self._pool(self.by_fold)
+        self.verdict = Verdict(*self.judged[:2])
 
-    def _pool(self, verdicts: list[Verdict]) -> Verdict:
-        return Verdict(*(np.concatenate(column)[self._order] for column in zip(*verdicts, strict=True)))
+    def _pool(self, parts: list[Columns]) -> Columns:
+        return type(parts[0])(*(np.concatenate(column)[self._order] for column in zip(*parts, strict=True)))
 
     def predictions(self) -> pd.DataFrame:
-        data = self._data
-        rows = np.tile(self.cases, len(self._folds.repeats))
+        data, rows = self._data, self.rows
         known = {
             "case": [data.cases[i].name for i in rows],
             "patient": [data.cases[i].patient or data.cases[i].name for i in rows],
@@ -54,7 +58,7 @@ class Pooled:
             "fold": self._fold,
             "label": [data.classes[label] for label in data.labels[rows]],
         }
-        return prediction_table(known, self.verdict, data.classes)
+        return prediction_table(known, self.judged, data.classes)
 
     def phase_verdict(self, number: int) -> Verdict:
         return self._pool([fit.rule.phase_verdicts(fit.ballots)[number] for fit in self._fits])

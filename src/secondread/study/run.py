@@ -7,24 +7,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from secondread import __version__
-from secondread.bundle.model import Model
+from secondread.bundle.model import Model, Sites
 from secondread.cohort.reading import Source
 from secondread.deep.runtime import Embedder
+from secondread.evaluation.intervals import Estimate
 from secondread.output import require_writable
 from secondread.parallel import worker_count
-from secondread.recipes.loading import feature_sections, load_recipe
+from secondread.recipes.loading import feature_sections
 from secondread.recipes.schema import Recipe
 from secondread.report.page import render
-from secondread.study import folder
+from secondread.study import breakdown, folder
+from secondread.study.audit.run import run_audit
 from secondread.study.dataset import Dataset, settings_digest
-from secondread.study.fitting import fit_folds
-from secondread.study.folds import cut_folds
+from secondread.study.fitting import Fit, fit_folds
+from secondread.study.folds import Folds, cut_folds
+from secondread.study.illustrating import illustrate
 from secondread.study.intake import open_cohort, take_in
+from secondread.study.leaky import inflated_scores
+from secondread.study.planning import planned
 from secondread.study.results import Pooled
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
@@ -64,6 +68,11 @@ def run(
     backbone: str | None = None,
     weights: str | os.PathLike[str] | None = None,
     mask_labels: str | None = None,
+    sensitivity: float | None = None,
+    coverage: float | None = None,
+    audit: bool | None = None,
+    leaky: bool | None = None,
+    pictures: bool | None = None,
     overwrite: bool = False,
     quiet: bool = False,
     **reading: Any,
@@ -78,12 +87,17 @@ def run(
     sections = {
         "validation": validation,
         **feature_sections(features, mask_labels, backbone, weights),
+        "certainty": {"sensitivity": sensitivity, "coverage": coverage},
+        "audit": {"enabled": audit, "leaky": leaky},
+        "report": {"pictures": pictures},
         "cohort": reading | {"classes": classes},
     }
     cases, recipe = open_cohort(cohort, recipe, budget, **sections)
     data = take_in(cases, test, recipe, jobs, terminal).narrowed(recipe.selection)
-    recipe = load_recipe(recipe, cohort={"classes": data.classes})
+    recipe, plan = planned(recipe, data)
     tell(data, terminal)
+    for step in plan:
+        terminal.say(f"Plan: {step['choice']}. {step['reason']}")
     cut = cut_folds(data, recipe)
     terminal.notes(cut.notes)
     identity = hashlib.sha256(settings_digest(recipe, data) + data.digest()).hexdigest()
@@ -92,36 +106,65 @@ def run(
 
     with terminal.progress("Fitting", 100) as advance:
         fits = fit_folds(data, cut, recipe, jobs, lambda share: advance(100 * share))
-    pooled, saved = Pooled(data, cut, fits), next(fit for fit in fits if fit.panels)
-    results = {
-        "format": RESULTS_FORMAT,
-        "version": __version__,
-        "study": identity,
-        "classes": data.classes,
-        "cohort": describe_cohort(data),
-        "validation": {"given_split": cut.given, "folds": len(cut.repeats[0]), "repeats": len(cut.repeats)},
-        **list_irregularities(data, cut.notes),
-        **pooled.scores(saved),
-    }
-    about = {key: results[key] for key in ("cohort", "validation", "metrics", "per_class")}
-    network = recipe.network.shareable()
-    about["recipe"] = recipe.model_copy(update={"network": network}).model_dump(mode="json", exclude={"cohort"})
-    embedder = Embedder(saved.network.graph, network) if saved.network else data.embedder
-    parts = (data.features, data.feature_names, recipe.image, data.modalities, saved.panels or [], saved.rule)
-    model = Model(data.classes, *parts, about, embedder)
-    study = Study(out, results, pooled.predictions(), model)
-    trained = saved.split.train
-    page = render(results, study.predictions, recipe, _example_shape(data))
     with threadpool_limits(1):
-        rows = (saved.network or data).table[0, trained[:: 1 + len(trained) // _VERIFIED_ROWS]]
-        folder.write_study(out, recipe, results, study.predictions, model, rows, page)
+        pooled, saved = Pooled(data, cut, fits), next(fit for fit in fits if fit.panels)
+        correlations = breakdown.influence(data, pooled, saved)
+        results = {
+            "format": RESULTS_FORMAT,
+            "version": __version__,
+            "study": identity,
+            "classes": data.classes,
+            "cohort": describe_cohort(data),
+            "validation": {"given_split": cut.given, "folds": len(cut.repeats[0]), "repeats": len(cut.repeats)},
+            "plan": plan,
+            **list_irregularities(data, cut.notes),
+            **pooled.scores(saved),
+            "certainty": breakdown.certainty(data, pooled, recipe),
+            "subgroups": breakdown.by_group(data, pooled, recipe),
+            "influential": breakdown.most_influential(data, correlations),
+        }
+        results |= _audited(data, cut, fits, recipe, results["metrics"]["auc"], jobs, terminal)
+        study = Study(out, results, pooled.predictions(), _model(data, saved, recipe, results))
+        table, trained = (saved.network or data).table[0], saved.split.train
+        shown = illustrate(data, pooled, recipe, study.model, table, correlations)
+        page = render(results, study.predictions, recipe, shown)
+        rows = table[trained[:: 1 + len(trained) // _VERIFIED_ROWS]]
+        folder.write_study(out, recipe, results, study.predictions, study.model, rows, page)
     return study
 
 
-def _example_shape(data: Dataset) -> tuple[str, dict[int, np.ndarray]] | None:
-    """The first case's name, and its largest piece rebuilt through rising degrees."""
-    if not data.features or not any(name.endswith("sh_0") for name in data.feature_names):
-        return None
-    from secondread.features.volumes import rebuilt_shape
+def _audited(
+    data: Dataset, cut: Folds, fits: list[Fit], recipe: Recipe, auc: Estimate | None, jobs: int, terminal: Terminal
+) -> dict[str, Any]:
+    results: dict[str, Any] = {"audit": None, "findings": [], "leaky": None}
+    if recipe.audit.enabled:
+        terminal.say("Auditing ...")
+        results["audit"], results["findings"] = run_audit(
+            data, cut, auc["value"] if auc else None, recipe.validation.seed, jobs
+        )
+    if recipe.audit.leaky:
+        terminal.say("Running again in the leaky order ...")
+        results["leaky"] = inflated_scores(data, cut, fits, recipe, jobs)
+    return results
 
-    return data.cases[0].name, rebuilt_shape(data.cases[0].scans, data.features)
+
+def _model(data: Dataset, saved: Fit, recipe: Recipe, results: dict[str, Any]) -> Model:
+    about = {key: results[key] for key in ("cohort", "validation", "metrics", "per_class", "certainty", "findings")}
+    network = recipe.network.shareable()
+    shared = recipe.model_copy(update={"network": network})
+    about["recipe"] = shared.model_dump(mode="json", exclude={"cohort": True, "report": True})
+    return Model(
+        data.classes,
+        data.features,
+        data.feature_names,
+        recipe.image,
+        data.modalities,
+        saved.panels or [],
+        saved.rule,
+        about,
+        Embedder(saved.network.graph, network) if saved.network else data.embedder,
+        saved.limits(),
+        saved.neighbourhoods,
+        data.clinical,
+        Sites(recipe.cohort.site, data.sites.names, saved.harmoniser) if saved.harmoniser else None,
+    )

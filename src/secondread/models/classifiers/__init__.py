@@ -1,6 +1,17 @@
 """The classifiers by name."""
 
-from secondread.models.classifiers import bayes, boosters, boosting, head, logistic, neighbors, network, svm, tree
+from secondread.models.classifiers import (
+    bayes,
+    boosters,
+    boosting,
+    head,
+    logistic,
+    neighbors,
+    network,
+    ridge,
+    svm,
+    tree,
+)
 from secondread.models.classifiers.base import Classifier
 
 CLASSIFIERS: dict[str, type[Classifier]] = {
@@ -19,7 +30,14 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
     "knn": neighbors.NearestNeighbors,
     "naive_bayes": bayes.NaiveBayes,
     "logistic": logistic.Logistic,
+    "ridge": ridge.Ridge,
+    "ridge_rbf": ridge.RadialRidge,
     "network": network.SmallNetwork,
     "mlp": network.Perceptron,
     "head": head.Head,
 }
+
+
+def kind_of(voter: str) -> type[Classifier]:
+    """A voter is named for its classifier and, if it has one, its view: `ridge_rbf@embedding`."""
+    return CLASSIFIERS[voter.partition("@")[0]]

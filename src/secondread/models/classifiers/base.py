@@ -23,6 +23,8 @@ class Classifier(Settings):
     space: ClassVar[dict[str, list[Any]]]
     """The values searched when a recipe gives none."""
     uses_basis: ClassVar[bool] = False
+    gives_shares: ClassVar[bool] = False
+    """Whether its scores estimate each class's probability, so that a fusion can take them as they are."""
 
     @classmethod
     def is_whole(cls, setting: str) -> bool:

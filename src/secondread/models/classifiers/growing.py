@@ -11,6 +11,8 @@ import numpy as np
 from secondread.kernel import kernel
 from secondread.models.rows import Training
 
+_FEW = 24  # rows
+
 
 class Growth(NamedTuple):
     depth: int
@@ -43,14 +45,17 @@ def grow(training: Training, targets: Targets, growth: Growth, rng: np.random.Ge
     """The tree, and each row's leaf. Rows of weight 0 take no part, and are given the root."""
     used = targets.weights > 0
     rows, size = np.flatnonzero(used).astype(np.uint32), 2 * np.count_nonzero(used)
-    order = np.empty(training.columns.shape[0] * len(rows) + 1, np.uint32)
-    _copy_used(training.sorted_rows.ravel(), used.view(np.uint8), order)
+    # Keeping every column in order down the tree pays only where the nodes try a fair share of them.
+    kept = len(training.columns) * (growth.tried * (_FEW + len(rows) / _FEW) > 8 * len(training.columns))
+    order = np.empty(kept * len(rows) + 1, np.uint32)
+    _copy_used(training.sorted_rows[:kept].ravel(), used.view(np.uint8), order)
     nodes = Nodes(np.zeros(size, np.int64), np.zeros(size), np.arange(size), np.arange(size))
     leaves, totals = np.zeros(len(used), np.int64), np.empty((3, int(targets.slots.max()) + 1))
     books, state = np.zeros((3, size), np.int64), rng.integers(1, 2**63, 1, np.uint64)
-    work = (np.arange(len(training.columns)), np.empty(len(used), np.uint8), np.empty(len(rows) + 1, np.uint32))
+    work = (np.arange(len(training.columns)), np.empty(len(used), np.uint8), np.empty(len(used) + 1, np.uint32))
     count = _grow(
-        order[:-1].reshape(-1, len(rows)),
+        order[:-1].reshape(kept, len(rows)),
+        training.sorted_rows,
         training.columns,
         rows,
         targets,
@@ -68,6 +73,7 @@ def grow(training: Training, targets: Targets, growth: Growth, rng: np.random.Ge
 @kernel
 def _grow(
     order: np.ndarray,
+    sorted_rows: np.ndarray,
     columns: np.ndarray,
     rows: np.ndarray,
     targets: Targets,
@@ -81,7 +87,7 @@ def _grow(
     goes_left: np.ndarray,
     spare: np.ndarray,
 ) -> int:
-    """A node's rows are one stretch of `rows`, and the same stretch of every column of `order`."""
+    """A node's rows are one stretch of `rows`, and the same stretch of every column of `order`, if it has any."""
     starts, stops, depths = books[0], books[1], books[2]
     stops[0], count = len(rows), 1
     for node in range(len(starts)):
@@ -91,25 +97,29 @@ def _grow(
         for row in rows[start:stop]:
             leaves[row] = node
         whole = _weight_if_divisible(rows[start:stop], depths[node], targets, growth, totals[0])
-        best, size, tried = -np.inf, 0, 0
+        best, size, tried, last_left = -np.inf, 0, 0, np.float32(0)
         for turn in range(len(shuffled) if whole else 0):
             pick = turn + int(_uniform(state) * (len(shuffled) - turn))
             shuffled[turn], shuffled[pick] = shuffled[pick], shuffled[turn]
-            values, ranked = columns[shuffled[turn]], order[shuffled[turn], start:stop]
+            values = columns[shuffled[turn]]
+            if len(order):
+                ranked = order[shuffled[turn], start:stop]
+            else:
+                ranked = _ranked(rows[start:stop], values, sorted_rows[shuffled[turn]], leaves, targets.weights, spare)
             low, high = np.float64(values[ranked[0]]), np.float64(values[ranked[-1]])
             if low < high:
                 cut = low + _uniform(state) * (high - low) if growth.random_cut else np.nan
                 merit, lower = _best_cut(ranked, values, cut, best, whole, targets, growth, totals[0], totals[1])
                 if lower:
                     middle = (np.float64(values[ranked[lower - 1]]) + values[ranked[lower]]) / 2
-                    best, size = merit, lower
+                    best, size, last_left = merit, lower, values[ranked[lower - 1]]
                     nodes.column[node], nodes.threshold[node] = shuffled[turn], cut if growth.random_cut else middle
                 tried += 1
                 if tried >= growth.tried and size:
                     break
         if size:
-            for place in range(start, stop):
-                goes_left[order[nodes.column[node], place]] = place < start + size
+            for row in rows[start:stop]:
+                goes_left[row] = columns[nodes.column[node], row] <= last_left
             _divide(rows[start:stop], goes_left, spare)
             nodes.left[node], nodes.right[node] = count, count + 1
             starts[count], stops[count], starts[count + 1], stops[count + 1] = start, start + size, start + size, stop
@@ -123,6 +133,26 @@ def _grow(
                 _divide(order[column, start:stop], goes_left, spare)
             count += 2
     return count
+
+
+@kernel
+def _ranked(
+    rows: np.ndarray, values: np.ndarray, every: np.ndarray, leaves: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """A node's rows in rising order: a few by insertion, and many by picking them out of `every` row in order."""
+    if len(rows) <= _FEW:
+        for count in range(len(rows)):
+            place = count
+            while place and values[out[place - 1]] > values[rows[count]]:
+                out[place] = out[place - 1]
+                place -= 1
+            out[place] = rows[count]
+    else:
+        end, node = np.uint64(0), leaves[rows[0]]
+        for row in every:
+            out[end] = row
+            end += np.uint64((leaves[row] == node) & (weights[row] > 0))
+    return out[: len(rows)]
 
 
 @kernel

@@ -60,7 +60,7 @@ class RadialSVM(SVM):
     gamma: Gamma = 1.0
 
     def similarity(self, rows: Rows) -> np.ndarray:
-        return _radial(rows, self.gamma)
+        return radial(rows, self.gamma)
 
 
 class PolynomialSVM(SVM):
@@ -87,11 +87,11 @@ class AnySVM(SVM):
             return rows.products * rows.basis.shape[1]
         gamma = 1 / (float(rows.basis.var(dtype=np.float64)) or 1) if self.gamma == "scale" else 1
         if self.kernel == "rbf":
-            return _radial(rows, gamma)
+            return radial(rows, gamma)
         return _power(gamma * rows.products, self.degree) if self.kernel == "poly" else np.tanh(gamma * rows.products)
 
 
-def _radial(rows: Rows, gamma: float) -> np.ndarray:
+def radial(rows: Rows, gamma: float) -> np.ndarray:
     kernel = -gamma * rows.distances
     return np.exp(kernel, out=kernel)
 

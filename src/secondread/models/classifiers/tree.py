@@ -49,6 +49,7 @@ class RandomForest(Grown):
 
     title = "Random forest"
     space = {"leaf_size": [1, 4]}
+    gives_shares = True
     extreme: ClassVar[bool] = False
     trees: Trees = 100
 

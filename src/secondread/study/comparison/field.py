@@ -9,8 +9,7 @@ from typing import Any
 
 from secondread.cohort.reading import Source
 from secondread.errors import InputError, listed
-from secondread.features.families import Names
-from secondread.features.sets import EMBEDDING
+from secondread.features.sets import AUTO, EMBEDDING
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.comparison.entries import Entry
@@ -19,6 +18,7 @@ from secondread.study.dataset import Dataset, settings_digest
 from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
 from secondread.study.intake import open_cohort, take_in
+from secondread.study.planning import planned
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
 
@@ -36,7 +36,7 @@ class Field:
             self.data = self.dataset(first)
             tell(self.data, terminal)
             self.folds = cut_folds(self.data, first, repeat_given=True)
-        self.names = Names(self.data.feature_names, self.data.modalities)
+        self.names = self.data.names
         terminal.notes(self.folds.notes)
 
     @contextmanager
@@ -56,7 +56,7 @@ class Field:
         """Read once for each way of describing the cases. The first decides the patients and the classes."""
         first = next(iter(self._datasets.values()), None)
         key = recipe.model_dump_json(include={"image", "augmentation", "features"})
-        if recipe.features.set == EMBEDDING:  # all backbones are fine-tuned on the same pictures
+        if {EMBEDDING, AUTO} & {*recipe.features.sets}:  # all backbones are fine-tuned on the same pictures
             key += recipe.network.model_dump_json(exclude={"backbone", "weights"} if recipe.fine_tunes() else None)
         if first and not first.features and "head" not in recipe.decision.voters:
             return first
@@ -86,6 +86,7 @@ class Field:
         outcomes: dict[str, Outcome] = {}
         for (recipe, sharing), effort in sorted(zip(fitted, efforts, strict=True), key=lambda pair: -pair[1]):
             data = self.dataset(recipe).narrowed(recipe.selection)
+            recipe = planned(recipe, data)[0]
             fits = fit_folds(
                 data, self.folds, recipe, self._jobs, partial(_scaled, advance, effort / sum(efforts)), False
             )

@@ -1,5 +1,6 @@
 """How one entry did on one cohort."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 
 from secondread.evaluation.metrics import plain_scores
 from secondread.models.cascade import outcome_of
+from secondread.models.certainty import Judged
+from secondread.models.classifiers import kind_of
 from secondread.selection.stability import stability
 from secondread.study.comparison.entries import Entry
 from secondread.study.dataset import Dataset
@@ -32,7 +35,8 @@ class Outcome:
 
 def outcome(cohort: str, entry: Entry, data: Dataset, folds: Folds, fits: list[Fit]) -> Outcome:
     if entry.voter:
-        fits = [fit._replace(rule=replace(fit.rule, voting=[[entry.voter]] * len(fit.ballots))) for fit in fits]
+        voting = [_of_kind(ballots, entry.voter) for ballots in fits[0].ballots]
+        fits = [fit._replace(rule=replace(fit.rule, voting=voting)) for fit in fits]
     pooled = Pooled(data, folds, fits)
     labels = data.labels[pooled.cases]
     tasks, phases = {WHOLE: pooled.held(labels, pooled.verdict)}, fits[0].rule.phases
@@ -42,8 +46,11 @@ def outcome(cohort: str, entry: Entry, data: Dataset, folds: Folds, fits: list[F
 
     # The same phase and panel of every fold, where one of its voters is the entry's.
     across = zip(*([panel for phase in fit.panels_made for panel in phase] for fit in fits), strict=True)
-    series = [made for made in across if not entry.voter or entry.voter in made[0].choices["settings"]]
-    rows = [_fold_row(fit, data, [made[place] for made in series], entry.voter) for place, fit in enumerate(fits)]
+    series = [made for made in across if not entry.voter or _of_kind(made[0].choices["settings"], entry.voter)]
+    rows = [
+        _fold_row(fit, pooled.by_fold[place], data, [made[place] for made in series], entry.voter)
+        for place, fit in enumerate(fits)
+    ]
     steadiness = [stability([one.columns for one in made], data.table.shape[2]) for made in series]
     costs = [one.choices["selection_costs"] for made in series for one in made]
     return Outcome(
@@ -57,12 +64,19 @@ def outcome(cohort: str, entry: Entry, data: Dataset, folds: Folds, fits: list[F
     )
 
 
-def _fold_row(fit: Fit, data: Dataset, panels: list[Made], voter: str | None) -> dict[str, float]:
-    others = sum(spent for one in panels for name, spent in one.tuning_seconds.items() if voter and name != voter)
+def _of_kind(voters: Iterable[str], classifier: str) -> list[str]:
+    """A fusion has one for each view."""
+    return [name for name in voters if kind_of(name) is kind_of(classifier)]
+
+
+def _fold_row(fit: Fit, judged: Judged, data: Dataset, panels: list[Made], voter: str | None) -> dict[str, float]:
+    others = sum(
+        spent for one in panels for name, spent in one.tuning_seconds.items() if voter and not _of_kind([name], voter)
+    )
     return {
         "repeat": fit.repeat,
         "fold": fit.fold,
-        **plain_scores(data.labels[fit.split.test], *fit.rule.decide(fit.ballots)),
+        **plain_scores(data.labels[fit.split.test], *judged[:2]),
         "features_kept": float(np.mean([len(one.columns) for one in panels])),
         "subsets_scored": float(np.mean([one.choices["subsets_scored"] for one in panels])),
         "seconds": sum(one.seconds for one in panels) - others + (fit.network.seconds if fit.network else 0),

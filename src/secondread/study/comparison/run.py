@@ -154,8 +154,13 @@ def compare(
 def _recipes(
     source: Source, given: list[Any], budget: str | None, sections: dict[str, Any], selecting: bool
 ) -> dict[str, Recipe]:
-    """All take the first one's cohort options and folds and, where selectors are compared, its size of search."""
-    first = open_cohort(source, given[0], budget, **sections)[1]
+    """All take the first one's cohort options and folds and, where selectors are compared, its size of search.
+
+    Without a recipe, that of the paper on such a cohort is varied.
+    """
+    cohort, first = open_cohort(source, given[0] or "acos", budget, **sections)
+    if not given[0] and cohort.holds_volumes():
+        first = load_recipe("anosmia", budget, **sections)
     shared = {"cohort": first.cohort.model_dump(), "validation": first.validation.model_dump(exclude={"inner_folds"})}
     if selecting:
         shared["selection"] = first.selection.model_dump(include={"agents", "iterations"})

@@ -1,0 +1,95 @@
+"""The cases and folds that the audit works on, and the shuffled labels that say what chance is."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+from scipy.stats import rankdata
+
+from secondread.evaluation.splits import Split, sample_rows
+from secondread.study.dataset import Dataset
+from secondread.study.folds import Folds
+
+MOST_CASES = 3000
+SHUFFLES = 999
+_MODELLED = 200  # of the shuffles are also given to each control model
+_MOST_FOLDS = 10
+_DEVIATIONS = 3.1  # one in a thousand, so that a clean cohort passes every check
+
+
+class Finding(TypedDict):
+    """Its texts name no case or patient, so a saved model may hold them."""
+
+    kind: str
+    value: float
+    text: str
+    advice: str
+
+
+class Control(NamedTuple):
+    auc: float
+    chance: float
+    """The mean over shuffled labels."""
+    luck: float
+    """What shuffled labels exceed once in a thousand."""
+
+
+class Trial:
+    """The first repeat's folds, merged into ten if there are more. A large cohort is sampled."""
+
+    def __init__(self, data: Dataset, folds: Folds, seed: int) -> None:
+        rng, splits = np.random.default_rng([seed, 2]), folds.repeats[0]
+        fold = np.full(len(data.cases), -2)
+        fold[splits[0].train] = -1
+        for number, split in enumerate(splits):
+            fold[split.test] = number % _MOST_FOLDS
+        used = np.flatnonzero(fold > -2)
+        self.rows = used[sample_rows(2 * data.labels[used] + (fold[used] >= 0), MOST_CASES, rng)]
+        self.labels, self.patients, fold = data.labels[self.rows], data.patients[self.rows], fold[self.rows]
+        self.classes, self.tested = len(data.classes), np.flatnonzero(fold >= 0)
+        self.splits = [Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold[fold >= 0])]
+        # Labels move between whole patients of one fold, so that each fold keeps its balance.
+        _, first, patient = np.unique(self.patients, return_index=True, return_inverse=True)
+        shuffled = np.tile(self.labels[first], (SHUFFLES, 1))
+        for members in (fold[first] == k for k in np.unique(fold)):
+            shuffled[:, members] = rng.permuted(shuffled[:, members], axis=1)
+        self.versions = np.vstack([self.labels, shuffled[:, patient]])
+        """[version, case]: the true labels, and then each shuffle."""
+        self.members = self.versions[: 1 + _MODELLED].T[..., None] == np.arange(self.classes)
+        """[case, version, class]"""
+
+    def control(self, parts: list[tuple[np.ndarray, np.ndarray]], single_columns: bool = True) -> Control:
+        """From each split's standardised training and test rows: the better of a ridge regression and of the best
+        single column, which finds a small mark that the ridge would drown. All shuffles are solved at once."""
+        probes: list[Callable[..., np.ndarray]] = [_ridge, _best_column] if single_columns else [_ridge]
+        scores = np.zeros((len(probes), *self.members.shape), np.float32)
+        for (train, test), (known, new) in zip(self.splits, parts, strict=True):
+            targets = self.members[train].reshape(len(train), -1).astype(np.float32)
+            moments = known.T @ (targets - targets.mean(axis=0))
+            for scored, probe in zip(scores, probes, strict=True):
+                scored[test] = probe(known, moments, new).reshape(len(test), -1, self.classes)
+        aucs = np.max([self._aucs(scored[self.tested]) for scored in scores], axis=0)
+        return Control(float(aucs[0]), float(aucs[1:].mean()), float(aucs[1:].mean() + _DEVIATIONS * aucs[1:].std()))
+
+    def _aucs(self, scores: np.ndarray) -> np.ndarray:
+        """For each version, the mean over the classes that were scored."""
+        members = self.members[self.tested]
+        sums = np.sum(rankdata(scores, axis=0), axis=0, where=members)
+        return np.ma.masked_invalid(auc_of_ranks(sums, members.sum(axis=0), len(members))).mean(axis=1).filled(0.5)
+
+
+def auc_of_ranks(sums: np.ndarray, members: np.ndarray, cases: int) -> np.ndarray:
+    """From the sum of a class's ranks (Mann and Whitney). NaN where either side is empty."""
+    pairs = members * (cases - members)
+    return (sums - members * (members + 1) / 2) / np.where(pairs, pairs, np.nan)
+
+
+def _ridge(known: np.ndarray, moments: np.ndarray, new: np.ndarray) -> np.ndarray:
+    products = (known.T @ known).astype(np.float64)
+    penalty = max(np.trace(products) / len(known), 1)
+    return np.linalg.solve(products + penalty * np.eye(len(products)), new.T).T @ moments
+
+
+def _best_column(known: np.ndarray, moments: np.ndarray, new: np.ndarray) -> np.ndarray:
+    best = np.abs(moments).argmax(axis=0)
+    return new[:, best] * np.sign(moments[best, np.arange(len(best))])
