@@ -2,17 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 
-.PHONY: demo test peers
+.PHONY: demo test browser peers
 
 demo: .venv/.installed
 	@$(BIN)/secondread demo --out secondread-demo --overwrite
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Tests of the pages need Chromium. Where it is absent and cannot be installed like this, they skip.
+browser:
+	@if ! { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; \
+	then apt-get update -qq && apt-get install -qq --no-install-recommends chromium >/dev/null; fi
 
 # The benchmarks' peers live apart from the product: OpenCV's contrib build would replace ours.
 peers: .venv/.installed

@@ -31,7 +31,7 @@ with tempfile.TemporaryDirectory() as name:
         "extract, 1 film": ["extract", film, *out],
         "extract, 407 films": ["extract", cohen, *out],
         "extract, cached": ["extract", cohen, *out],
-        "run, covid-ct's split": ["run", DATA / "covid-ct/index.csv", "--quiet", "--out", folder / "ct"],
+        "run, 407 films": ["run", cohen, "--folds", "3", "--quiet", "--out", folder / "ct"],
         "run, a 168 x 683 table": [
             "run",
             DATA / "radmlbench/datasets/Arita2018.gz",

@@ -51,7 +51,11 @@ def table(patients=40, columns=8, signal=2.0, seed=0, classes=("normal", "ill"))
 
 def light_recipe(**sections):
     """For tests of the study's plumbing rather than of its learning."""
-    defaults = {"selection": {"optimizer": "none"}, "decision": {"voters": {"svm_linear": {"C": 1}}}}
+    defaults = {
+        "selection": {"optimizer": "none"},
+        "decision": {"voters": {"svm_linear": {"C": 1}}},
+        "audit": {"enabled": False},
+    }
     return secondread.load_recipe("acos", **(defaults | sections))
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,19 @@ def phantoms(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def study(phantoms, tmp_path_factory):
-    return secondread.run(phantoms, tmp_path_factory.mktemp("study"), budget="quick", classes=CLASSES, quiet=True)
+    return secondread.run(
+        phantoms, tmp_path_factory.mktemp("study"), "acos", budget="quick", classes=CLASSES, quiet=True
+    )
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Chromium or Chrome from the PATH, without a window or any traffic of its own."""
+    if not (path := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)):
+        pytest.skip("there is no Chromium on the PATH")
+    quiet = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=[f"--{flag}" for flag in quiet.split()])
 
 
 @pytest.fixture(scope="session")

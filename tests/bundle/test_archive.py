@@ -21,7 +21,7 @@ STORED = Path(__file__).parent
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    return secondread.run(table(), tmp_path_factory.mktemp("small"), budget="quick", quiet=True)
+    return secondread.run(table(), tmp_path_factory.mktemp("small"), "acos", budget="quick", quiet=True)
 
 
 def members(study):
@@ -44,13 +44,16 @@ def test_a_saved_model_predicts_as_the_fitted_one(study, phantoms):
 
 
 @pytest.mark.parametrize(
-    ("model", "inputs"), [("1/acos", "acos"), ("1/anosmia", "anosmia"), ("2/aquila", "acos"), ("2/slices", "anosmia")]
+    ("model", "inputs"),
+    [("1/acos", "acos"), ("1/anosmia", "anosmia"), ("2/aquila", "acos"), ("2/slices", "anosmia"), ("3/auto", "acos")],
 )
 def test_stored_models_still_open_and_answer_the_same(model, inputs):
     ours = secondread.load_model(STORED / f"format-{model}.secondread").predict(
         STORED / "format-1" / inputs, quiet=True
     )
-    pd.testing.assert_frame_equal(ours, pd.read_csv(STORED / f"format-{model}.csv"), atol=5e-3, check_dtype=False)
+    stored = pd.read_csv(STORED / f"format-{model}.csv", keep_default_na=False)
+    pd.testing.assert_frame_equal(ours[stored.columns], stored, atol=5e-3, check_dtype=False)
+    assert "refer" in stored or ours.refer.all()  # it has nothing to vouch for a case by
 
 
 def test_every_classifier_and_scaler_survives_saving(tmp_path):
@@ -75,7 +78,16 @@ def test_one_film_gives_one_answer_in_any_format_or_batch(study, tmp_path):
     alone = study.model.predict(picture(tmp_path / "a.png", film), quiet=True)
     dicom(tmp_path / "b", 65535 - film * np.uint16(257), PhotometricInterpretation="MONOCHROME1", PatientID="P9")
     both = study.model.predict(tmp_path, quiet=True)
-    assert list(alone.columns) == ["case", "predicted", "p_Normal", "p_Focal", "p_Diffuse"]
+    assert list(alone.columns) == [
+        "case",
+        "predicted",
+        "prediction_set",
+        "refer",
+        "reason",
+        "p_Normal",
+        "p_Focal",
+        "p_Diffuse",
+    ]
     assert both.patient.tolist() == ["", "P9"]
     assert both.iloc[:, -3:].to_numpy() == pytest.approx(np.tile(alone.iloc[:, -3:], (2, 1)), abs=1e-9)
 
@@ -91,7 +103,7 @@ def test_a_table_is_matched_by_its_column_names(small, study):
 
 def test_the_file_is_json_and_plain_arrays_and_names_nobody(study):
     contents = members(study)
-    assert json.loads(contents.pop("model.json"))["format"] == 2
+    assert json.loads(contents.pop("model.json"))["format"] == 3
     assert all(
         np.load(io.BytesIO(c), allow_pickle=False).dtype.kind in "fi" for n, c in contents.items() if n != "sha256"
     )
@@ -121,7 +133,7 @@ def test_edits_later_formats_and_pickles_are_refused(small, tmp_path):
     np.save(shifted := io.BytesIO(), np.load(io.BytesIO(members(small)["0/0/scaler/centre.npy"])) + 1)
     for change, sign, cause in [
         ({"model.json": manifest.replace(b'["normal","ill"]', b'["ill","normal"]')}, False, "checksum"),
-        ({"model.json": manifest.replace(b'"format":2', b'"format":99')}, True, "Upgrade"),
+        ({"model.json": manifest.replace(b'"format":3', b'"format":99')}, True, "Upgrade"),
         ({"0/0/basis.npy": pickled.getvalue()}, True, "damaged"),
         ({"0/0/scaler/centre.npy": shifted.getvalue()}, True, "check rows"),
     ]:

@@ -24,9 +24,9 @@ def command(monkeypatch, capsys, tmp_path):
 
 
 def test_demo_then_predict(command, tmp_path):
-    status, out, _ = command("demo", "--out", "here")
+    status, out, _ = command("demo", "--out", "here", "--budget", "quick")
     assert status == 0
-    assert "never that a diagnosis does" in out
+    assert "never that a diagnosis does" in out and "The audit found nothing" in out
     assert Path(out.splitlines()[-1].removeprefix("Report: ")).is_file()
     dicom(tmp_path / "film.dcm", chest(1, "Focal"))  # one that it was trained on
     assert command("predict", "here/model.secondread", "film.dcm", "--out", "result.csv")[0] == 0
@@ -36,12 +36,12 @@ def test_demo_then_predict(command, tmp_path):
 def test_an_edited_recipe_and_options_reach_the_study(command, tmp_path):
     table().rename(columns={"label": "state"}).to_csv(tmp_path / "table.csv")
     (tmp_path / "mine.toml").write_text(command("recipe", "acos")[1].replace('"grey_wolf"  ', '"grey_wolf_1"'))
-    options = (
-        "--recipe mine.toml --budget quick --folds 3 --repeats 2 --seed 0 --label state --exclude f6,f7 --exclude f5"
-    )
+    options = "--recipe mine.toml --budget quick --folds 3 --repeats 2 --seed 0 --label state"
+    options += " --exclude f6,f7 --exclude f5 --no-pictures --no-audit"
     assert command("run", "table.csv", "--out", "out", *options.split())[0] == 0
     resolved = secondread.load_recipe(tmp_path / "out/recipe.toml")
     assert (resolved.selection.optimizer, resolved.selection.agents, resolved.validation.folds) == ("grey_wolf_1", 5, 3)
+    assert (resolved.report.pictures, resolved.audit.enabled) == (False, False)
     assert secondread.load_model(tmp_path / "out/model.secondread").feature_names == ["f0", "f1", "f2", "f3", "f4"]
     assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 80
 

@@ -6,14 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import ensemble
-from sklearn.linear_model import LogisticRegression
+from sklearn.feature_selection import f_classif
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from secondread.models.classifiers import CLASSIFIERS
+from secondread.models.classifiers import CLASSIFIERS, growing
 from secondread.models.rows import Rows, Training
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -179,3 +182,25 @@ def test_tiny_tied_or_extreme_tables_give_finite_scores(name, seed, rows, scale)
     X, y, new, _ = problem(seed, rows=rows, columns=30)
     settings = {"rate": 20, "trees": 10} if "rate" in CLASSIFIERS[name].model_fields else {}
     assert np.isfinite(scores(name, X.round() * np.float32(scale), y, new, balance=True, **settings)).all()
+
+
+@pytest.mark.parametrize("focus", [0, 1])
+def test_ridges_agree_with_scikit_learn(focus):
+    X, y, new, _ = problem(classes=3)
+    f = f_classif(X, y)[0] * 2 / (len(y) - 3)
+    emphasis = np.sqrt(f / (1 + f)) ** focus  # the correlation ratio
+    emphasis /= np.sqrt(np.mean(emphasis**2) * 12)
+    expected = Ridge(0.5).fit(X * emphasis, np.eye(3)[y]).predict(new * emphasis)
+    assert scores("ridge", X, y, new, penalty=0.5, focus=focus) == pytest.approx(expected, abs=1e-4)
+    known, other = (1e4 + rbf_kernel(rows * emphasis, X * emphasis, 0.3) for rows in (X, new))  # a free intercept
+    expected = KernelRidge(0.5, kernel="precomputed").fit(known, np.eye(3)[y]).predict(other)
+    assert scores("ridge_rbf", X, y, new, penalty=0.5, gamma=0.3, focus=focus) == pytest.approx(expected, abs=1e-3)
+
+
+@given(st.integers(0, 999), st.sampled_from(["random_forest", "extra_trees"]))
+def test_a_forest_is_the_same_whichever_way_its_nodes_are_sorted(seed, name):
+    X, y, new, _ = problem(seed, 3, rows=120, columns=30)
+    lazily = scores(name, X.round(1), y, new, trees=3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(growing, "_PER_COLUMN", 0)
+        assert np.array_equal(scores(name, X.round(1), y, new, trees=3), lazily)

@@ -1,9 +1,13 @@
 import csv
 import re
+from xml.etree import ElementTree
 
+import numpy as np
+import pytest
 from builders import light_recipe, table
 
 import secondread
+from secondread.report.curves import net_benefit
 
 
 def test_the_report_holds_the_results_and_loads_nothing(study):
@@ -18,7 +22,7 @@ def test_the_report_holds_the_results_and_loads_nothing(study):
         "never that a diagnosis",
     ):
         assert part in page
-    assert [link[:11] for link in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/"] * 2
+    assert [link[:11] for link in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/"] * page.count("<img")
     assert "<script" not in page
 
 
@@ -29,5 +33,32 @@ def test_users_text_stays_text(tmp_path):
     page = study.report.read_text("utf-8")
     assert "<script" not in page
     assert "&lt;script&gt;{{ 7*7 }}&lt;/script&gt;" in page and names[1] in page
+    for figure in (tmp_path / "figures").iterdir():
+        assert names[1] in "".join(ElementTree.parse(figure).getroot().itertext())
     row = list(csv.reader((tmp_path / "predictions.csv").read_text("utf-8").splitlines()))[2]
     assert (row[0], row[1], row[4]) == ("'@case 1", "-1", f"'{names[1]}")
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_in_a_browser_it_is_whole_offline_and_prints(study, browser, width):
+    page, asked = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(study.report.as_uri())
+    assert [url for url in asked if not url.startswith("data:")] == [study.report.as_uri()]
+    assert page.locator("#verdict").bounding_box()["y"] < 400
+    assert "The audit found nothing" in page.inner_text("#verdict")
+    assert page.evaluate("document.images.length > 6 && [...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert f"SecondRead {secondread.__version__}" in page.inner_text("#methods")
+    assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 8
+
+
+def test_without_pictures_no_case_is_shown_and_the_study_is_the_same(phantoms, tmp_path):
+    shown = secondread.run(phantoms, tmp_path, light_recipe(), quiet=True).report.read_text("utf-8")
+    hidden = secondread.run(phantoms, tmp_path, light_recipe(), pictures=False, quiet=True).report.read_text("utf-8")
+    assert all(part in shown and part not in hidden for part in ("image/jpeg", "phantom0", "mean image"))
+
+
+def test_net_benefit_by_hand():
+    members, chances = np.array([1, 1, 0, 0, 0], bool), np.array([0.9, 0.2, 0.6, 0.2, 0.1])
+    assert net_benefit(members, chances, np.array([0.2, 0.5])) == pytest.approx([(2 - 2 / 4) / 5, (1 - 1) / 5])

@@ -1,6 +1,6 @@
 """The rules that keep an estimate honest."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ from secondread.study.fitting import fit_folds
 from secondread.study.folds import Folds, cut_folds
 from secondread.study.intake import open_cohort, take_in
 from secondread.study.panel import Numbers, Task, fit_panel
+from secondread.study.planning import planned
 from secondread.study.results import Pooled
 from secondread.terminal import Terminal
 
@@ -41,19 +42,26 @@ def test_random_labels_score_at_chance_with_everything_on(tmp_path):
     honest = secondread.run(sheet, tmp_path / "honest", recipe, quiet=True).predictions
     assert abs(deviations_from_chance(honest, sheet.patient)) < 2.58
     # The control: with the ids withheld, this cohort does leak, and the same measure sees it.
-    leaky = secondread.run(sheet.drop(columns="patient"), tmp_path / "leaky", budget="quick", quiet=True)
+    leaky = secondread.run(sheet.drop(columns="patient"), tmp_path / "leaky", "acos", budget="quick", quiet=True)
     assert deviations_from_chance(leaky.predictions, sheet.patient) > 2.58
     assert any("no patient ids" in note for note in leaky.results["notes"])
 
 
 @pytest.mark.parametrize(
-    ("name", "selector"), [("acos", None), ("anosmia", None), ("acos", "anova"), ("acos", "lasso")]
+    ("name", "selector"), [("acos", None), ("anosmia", None), ("acos", "anova"), ("acos", "lasso"), ("auto", None)]
 )
 def test_nothing_outside_the_training_part_changes_what_is_learned(name, selector):
     recipe = secondread.load_recipe(
-        name, "quick", decision={"voters": ["svm_rbf", "tree"]}, selection={"optimizer": selector}
+        name,
+        "quick",
+        decision={"voters": None if name == "auto" else ["svm_rbf", "tree"]},
+        selection={"optimizer": selector},
+        cohort={"harmonise": True},
+        certainty={"sensitivity": 0.9},
     )
-    data = take_in(*open_cohort(table(60, classes=("0", "1", "2")), recipe, None)[:1], None, recipe, 1, Terminal(True))
+    frame = table(60, classes=("0", "1", "2")).assign(site=np.arange(60) // 30)
+    data = take_in(open_cohort(frame, recipe, None)[0], None, recipe, 1, Terminal(True))
+    recipe = planned(recipe, data)[0]
     data = replace(data, table=np.vstack([data.table, data.table + 0.1]))  # with an augmented copy of each
     held_out = data.patients % 4 == 0
     folds = Folds([[Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))]], True, [])
@@ -68,6 +76,9 @@ def test_nothing_outside_the_training_part_changes_what_is_learned(name, selecto
         for fit in (first, second)
     ]
     np.testing.assert_equal(*ballots)
+    np.testing.assert_equal(
+        *([asdict(p) for p in (fit.limits(), fit.harmoniser, *fit.neighbourhoods.values())] for fit in (first, second))
+    )
 
 
 def test_inner_folds_never_score_a_copy_or_train_on_the_copy_of_what_they_score():

@@ -16,7 +16,11 @@ def test_the_files_agree_with_one_another(study):
     assert list(written.columns[:6]) == ["case", "patient", "repeat", "fold", "label", "predicted"]
     assert written.case.is_unique and len(written) == results["cohort"]["cases"]
     assert (written.groupby("patient").fold.nunique() == 1).all()
-    assert np.array(CLASSES)[chances.argmax(axis=1)].tolist() == written.predicted.tolist()
+    assert written.refer.dtype == bool and written.refer.equals(written.reason.notna())
+    assert results["certainty"]["referred"] == written.refer.mean()
+    held = [label in members.split("|") for label, members in zip(written.label, written.prediction_set, strict=True)]
+    assert results["certainty"]["coverage"] == np.mean(held)
+    assert chances.sum(axis=1) == pytest.approx(1)
     assert results["confusion"] == metrics.confusion_matrix(written.label, written.predicted, labels=CLASSES).tolist()
     auc = metrics.roc_auc_score(written.label.map(CLASSES.index), chances, multi_class="ovr")
     assert results["metrics"]["auc"]["value"] == pytest.approx(auc)
@@ -56,10 +60,10 @@ def test_a_different_study_overwrites_only_when_asked(tmp_path):
 def test_a_test_cohort_is_scored_by_the_saved_model(phantoms, tmp_path):
     sheet = pd.read_csv(phantoms).assign(image=lambda frame: [phantoms.parent / path for path in frame.image])
     later = sheet.patient >= "phantom033"
-    given = secondread.run(sheet[~later], tmp_path / "a", budget="quick", test=sheet[later], quiet=True)
+    given = secondread.run(sheet[~later], tmp_path / "a", "acos", budget="quick", test=sheet[later], quiet=True)
     split = sheet.assign(split=np.where(later, "Test", np.where(sheet.patient < "phantom010", "val", "train")))
     pd.testing.assert_frame_equal(
-        secondread.run(split, tmp_path / "b", budget="quick", quiet=True).predictions, given.predictions
+        secondread.run(split, tmp_path / "b", "acos", budget="quick", quiet=True).predictions, given.predictions
     )
     predicted = secondread.load_model(given.out / "model.secondread").predict(sheet[later], quiet=True)
     pd.testing.assert_frame_equal(predicted, given.predictions.drop(columns=["repeat", "fold"]))
@@ -128,6 +132,8 @@ def test_na_is_a_class_only_if_named(tmp_path):
 
 def test_real_chest_films(data, tmp_path):
     classes = ["No_findings", "Pneumonia", "Covid-19"]
-    scores = secondread.run(data / "cxr-ozturk/index.csv", tmp_path, classes=classes, quiet=True).results["metrics"]
+    scores = secondread.run(data / "cxr-ozturk/index.csv", tmp_path, "acos", classes=classes, quiet=True).results[
+        "metrics"
+    ]
     assert scores["accuracy"]["value"] >= 0.77
     assert scores["balanced_accuracy"]["value"] >= 0.78

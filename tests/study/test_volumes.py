@@ -21,11 +21,17 @@ def bulbs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def graded(bulbs, tmp_path_factory):
     return secondread.run(
-        bulbs, tmp_path_factory.mktemp("graded"), budget="quick", classes="Normal,Mild,Severe", folds=3, quiet=True
+        bulbs,
+        tmp_path_factory.mktemp("graded"),
+        "anosmia",
+        budget="quick",
+        classes="Normal,Mild,Severe",
+        folds=3,
+        quiet=True,
     )
 
 
-def test_volumes_get_the_anosmia_recipe_and_its_report(graded):
+def test_the_anosmia_recipe_and_its_report(graded):
     results, page = graded.results, graded.report.read_text("utf-8")
     assert (results["classes"], results["cohort"]["features"]) == (["Normal", "Mild", "Severe"], 406)
     assert results["metrics"]["auc"]["value"] > 0.7

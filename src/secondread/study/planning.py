@@ -13,6 +13,7 @@ from secondread.deep.settings import has_extra
 from secondread.errors import InputError, counted, listed
 from secondread.features.cache import Cache
 from secondread.features.embedding import frozen
+from secondread.features.families import OTHER
 from secondread.features.sets import AUTO, EMBEDDING
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
@@ -41,7 +42,7 @@ def plan_features(recipe: Recipe, cohort: Cohort, networks: bool = True) -> tupl
 
 
 def _obstacle(recipe: Recipe) -> str:
-    gain = "would add a pretrained network's features, which gave 4 to 9 points of accuracy on public cohorts."
+    gain = "would add a pretrained network's features, which gave five points of accuracy on public chest films."
     if not has_extra():
         return f'Installing the extra "deep" (pip install "secondread[deep]") {gain}'
     try:
@@ -67,7 +68,8 @@ def planned(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[Step]]:
     voters, step = _voters(pictures, len(data.cases))
     steps = [*data.plan, step]
     if len(views) > 1:
-        sizes = ", ".join(f"{name} ({len(columns):,})" for name, columns in views.items())
+        rest = "texture" if pictures else "the measurements"
+        sizes = ", ".join(f"{rest if name == OTHER else name} ({len(columns):,})" for name, columns in views.items())
         reason = "Otherwise the family with most features would drown the rest."
         steps.append(Step(choice=f"Each family has its own models, and their mean decides: {sizes}", reason=reason))
     if recipe.selection.optimizer == "none":

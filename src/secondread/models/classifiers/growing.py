@@ -12,6 +12,7 @@ from secondread.kernel import kernel
 from secondread.models.rows import Training
 
 _FEW = 24  # rows
+_PER_COLUMN = 8  # steps for each row, to keep a column in order
 
 
 class Growth(NamedTuple):
@@ -46,7 +47,7 @@ def grow(training: Training, targets: Targets, growth: Growth, rng: np.random.Ge
     used = targets.weights > 0
     rows, size = np.flatnonzero(used).astype(np.uint32), 2 * np.count_nonzero(used)
     # Keeping every column in order down the tree pays only where the nodes try a fair share of them.
-    kept = len(training.columns) * (growth.tried * (_FEW + len(rows) / _FEW) > 8 * len(training.columns))
+    kept = len(training.columns) * (growth.tried * (_FEW + len(rows) / _FEW) > _PER_COLUMN * len(training.columns))
     order = np.empty(kept * len(rows) + 1, np.uint32)
     _copy_used(training.sorted_rows[:kept].ravel(), used.view(np.uint8), order)
     nodes = Nodes(np.zeros(size, np.int64), np.zeros(size), np.arange(size), np.arange(size))

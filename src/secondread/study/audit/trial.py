@@ -69,7 +69,10 @@ class Trial:
             for scored, probe in zip(scores, probes, strict=True):
                 scored[test] = probe(known, moments, new).reshape(len(test), -1, self.classes)
         aucs = np.max([self._aucs(scored[self.tested]) for scored in scores], axis=0)
-        return Control(float(aucs[0]), float(aucs[1:].mean()), float(aucs[1:].mean() + _DEVIATIONS * aucs[1:].std()))
+        true, null = aucs[0], aucs[1:]
+        # With few patients the normal tail would lie beyond 1.
+        luck = min(null.mean() + _DEVIATIONS * null.std(), (1 + null.max()) / 2)
+        return Control(float(true), float(null.mean()), float(luck))
 
     def _aucs(self, scores: np.ndarray) -> np.ndarray:
         """For each version, the mean over the classes that were scored."""
