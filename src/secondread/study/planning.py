@@ -20,6 +20,7 @@ from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset, Step
 
 _MANY = 2000  # cases; beyond this, boosting is faster than forests and has enough to learn from
+_LARGE_TABLE, _ENOUGH = 1_000_000, 300  # values, and cases
 _UNEVEN = 1.5
 _FOREST = {"trees": 200, "leaf_size": 3}
 
@@ -75,6 +76,12 @@ def planned(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[Step]]:
     if recipe.selection.optimizer == "none":
         reason = "Neither swarms nor tuning beat these fixed, strongly regularised settings across public cohorts."
         steps.append(Step(choice="No feature selection and no tuning", reason=reason))
+    costly = len(data.cases) > _MANY or (not pictures and data.table[0].size > _LARGE_TABLE)
+    if costly and len(data.cases) > _ENOUGH and recipe.budget == "standard":
+        sections["validation"] = {"inner_folds": min(3, recipe.validation.inner_folds)}
+        steps.append(
+            Step(choice="Three inner folds at most", reason="The cohort is large, so more would only cost time.")
+        )
     kept = [name for name in families if name in views]
     sections["decision"] = {"voters": voters, "views": kept, "scalers": ["squashed"]}
     return load_recipe(recipe, **sections), steps + _about_the_cohort(recipe, data)
@@ -86,7 +93,7 @@ def _voters(pictures: bool, cases: int) -> tuple[dict[str, Any], Step]:
         return {"ridge_rbf": {"gamma": 0.25, "penalty": 0.1}}, Step(choice="RBF ridge regression", reason=reason)
     voters: dict[str, Any] = {name: {"penalty": 1, "focus": 1} for name in ("ridge", "ridge_rbf")}
     if cases > _MANY:
-        voters["lightgbm"] = {"trees": 200, "rate": 0.05, "depth": 5, "leaf_size": 20}
+        voters["lightgbm"] = {"trees": 100, "rate": 0.1, "depth": 4, "leaf_size": 20}
     else:
         voters |= {"random_forest": _FOREST, "extra_trees": _FOREST}
     return voters, Step(
