@@ -10,7 +10,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import manhattan_distances, rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -195,6 +195,9 @@ def test_ridges_agree_with_scikit_learn(focus):
     known, other = (1e4 + rbf_kernel(rows * emphasis, X * emphasis, 0.3) for rows in (X, new))  # a free intercept
     expected = KernelRidge(0.5, kernel="precomputed").fit(known, np.eye(3)[y]).predict(other)
     assert scores("ridge_rbf", X, y, new, penalty=0.5, gamma=0.3, focus=focus) == pytest.approx(expected, abs=1e-3)
+    known, other = (1e4 - manhattan_distances(rows * emphasis**2, X * emphasis**2) for rows in (X, new))
+    expected = KernelRidge(0.5, kernel="precomputed").fit(known, np.eye(3)[y]).predict(other)
+    assert scores("ridge_additive", X, y, new, penalty=0.5, focus=focus) == pytest.approx(expected, abs=1e-3)
 
 
 @given(st.integers(0, 999), st.sampled_from(["random_forest", "extra_trees"]))

@@ -34,6 +34,15 @@ def test_the_plan_is_written_and_its_recipe_repeats_the_run(tmp_path):
     assert {"refer", "reason"} <= set(compared.predictions)
 
 
+def test_a_sign_that_lies_between_two_near_copies_is_found(tmp_path):
+    frame = table(80, columns=20, signal=0).assign(constant=1.5)
+    frame["twin"] = frame.f1 + 0.15 * (frame.label == "ill") + 0.05 * np.random.default_rng(1).standard_normal(80)
+    study = secondread.run(frame, tmp_path, budget="quick", audit=False, quiet=True)
+    assert study.results["metrics"]["auc"]["value"] > 0.9
+    loaded = secondread.load_model(tmp_path / "model.secondread")
+    pd.testing.assert_frame_equal(loaded.predict(frame[:1], quiet=True), study.model.predict(frame, quiet=True)[:1])
+
+
 def test_without_the_extra_it_runs_on_texture_and_says_so(phantoms, tmp_path, monkeypatch):
     monkeypatch.setattr(planning, "has_extra", lambda: False)
     results = secondread.run(phantoms, tmp_path, quiet=True).results

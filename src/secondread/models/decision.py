@@ -34,6 +34,7 @@ class Decision(Settings):
     search: Literal["grid", "bayesian"] = "grid"
     trials: Annotated[int, Field(ge=1, le=MAX_GRID)] = 20
     scalers: Annotated[list[Annotated[str, one_of(SCALERS)]], Field(min_length=1)] = ["standard"]
+    contrasts: bool = False
     choose_voters: bool = False
     pairs: list[str] = []
     pairs_kept: Annotated[int, Field(ge=1, le=100)] = 4

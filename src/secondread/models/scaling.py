@@ -8,6 +8,7 @@ import numpy as np
 _CHUNK = 128  # rows at a time, so that nothing of the table's size is held in float64
 _ROW_NORMS = {"l1": 1.0, "l2": 2.0, "max": np.inf}
 _SQUASHED_TO, _NORMAL_QUARTILES = 2.5, 1.349  # deviations
+_PAIRED_AT_ONCE, _SAME = 1024, 0.9999  # columns, and the correlation of a column with itself or a copy
 SCALERS = ("standard", "minmax", "maxabs", "robust", "squashed", *_ROW_NORMS, "none")
 
 
@@ -22,6 +23,9 @@ class Scaler:
     """The order of the norm that each row is divided by, or 0."""
     limit: np.ndarray = field(default_factory=lambda: np.array(0.0))
     """What the scaled values level off at, or 0."""
+    partners: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    contrasts: np.ndarray = field(default_factory=lambda: np.empty((3, 0), np.float32))
+    """For each kept column, if any: its slope on its partner, and the centre and spread of what is left."""
 
     @classmethod
     def fit(cls, table: np.ndarray, rows: np.ndarray, kind: str = "standard") -> Self:
@@ -55,6 +59,25 @@ class Scaler:
     def keeping(self, mask: np.ndarray) -> Self:
         return replace(self, columns=self.columns[mask])
 
+    def contrasting(self, table: np.ndarray, rows: np.ndarray) -> Self:
+        """Also gives, for each column, what its most correlated fellow does not explain.
+
+        Radiomic features come in near copies, whose small differences no tree or penalised model would see.
+        """
+        values = self.transform(table, rows)
+        deviations = values.std(axis=0)
+        unit = (values - values.mean(axis=0)) / np.where(deviations, deviations * np.float32(len(rows) ** 0.5), np.inf)
+        partners, slopes = np.empty(len(deviations), int), np.empty(len(deviations), np.float32)
+        for start in range(0, len(deviations), _PAIRED_AT_ONCE):
+            block = slice(start, start + _PAIRED_AT_ONCE)
+            correlations = unit[:, block].T @ unit
+            correlations[np.abs(correlations) > _SAME] = 0
+            partners[block] = np.abs(correlations).argmax(axis=1)
+            slopes[block] = correlations[np.arange(len(correlations)), partners[block]]
+        slopes *= deviations / np.where(deviations, deviations, np.inf)[partners]
+        left = Scaler.fit(values - slopes * values[:, partners], np.arange(len(rows)), "squashed")
+        return replace(self, partners=partners, contrasts=np.array([slopes, left.centre, left.spread], np.float32))
+
     def transform(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         scaled, kept = np.empty((len(rows), len(self.columns)), np.float32), self.columns
         for start in range(0, len(rows), _CHUNK):
@@ -64,10 +87,19 @@ class Scaler:
             if self.norm:
                 values /= np.linalg.norm(whole.astype(np.float64), float(self.norm), axis=1, keepdims=True) + 1e-300
             scaled[start : start + _CHUNK] = values.clip(-1e6, 1e6, out=values)  # no kernel may overflow
-        if limit := float(self.limit):
-            scaled /= limit
-            np.multiply(np.tanh(scaled, out=scaled), limit, out=scaled)
-        return scaled
+        if self.limit:
+            _squash(scaled, float(self.limit))
+        if not len(self.partners):
+            return scaled
+        slopes, centre, spread = self.contrasts
+        return np.hstack(
+            [scaled, _squash((scaled - slopes * scaled[:, self.partners] - centre) / spread, _SQUASHED_TO)]
+        )
+
+
+def _squash(values: np.ndarray, limit: float) -> np.ndarray:
+    values /= limit
+    return np.multiply(np.tanh(values, out=values), limit, out=values)
 
 
 def _filled(values: np.ndarray, fill: np.ndarray | float) -> np.ndarray:

@@ -71,7 +71,8 @@ def fit_panel(
         return tune(folds, spaces, decision, lambda done: progress(done * (1 - selecting)))
 
     def selected(kind: str, classifier: Classifier | None = None) -> tuple[Scaler, dict[str, Any]]:
-        return part.select(kind, classifier, jobs, lambda done: progress(done * selecting))
+        scaler, search = part.select(kind, classifier, jobs, lambda done: progress(done * selecting))
+        return part.contrasting(scaler) if decision.contrasts else scaler, search
 
     if decision.vote == "pairs":
         ((name, best),) = tuned(cache(lambda kind: part.folds(part.scaler(kind), kind))).items()
@@ -125,6 +126,9 @@ class _TrainingPart:
         self.tested = task.train[np.concatenate([split.test for split in task.inner])]
         self.belongs = outcome_of(data.labels[self.tested], task.outcomes) >= 0
         """For each inner test case, whether it is of this phase."""
+
+    def contrasting(self, scaler: Scaler) -> Scaler:
+        return scaler.contrasting(self._table, self._rows[self._basis])
 
     def folds(self, scaler: Scaler, kind: str) -> InnerFolds:
         values, balance = scaler.transform(self._table, self._rows), self._recipe.decision.balance

@@ -21,8 +21,8 @@ from secondread.study.dataset import Dataset, Step
 
 _MANY = 2000  # cases; beyond this, boosting is faster than forests and has enough to learn from
 _LARGE_TABLE, _ENOUGH = 1_000_000, 300  # values, and cases
+_MOST_TO_PAIR = 20_000  # features; pairing them costs their square
 _UNEVEN = 1.5
-_FOREST = {"trees": 200, "leaf_size": 3}
 
 
 def plan_features(recipe: Recipe, cohort: Cohort, networks: bool = True) -> tuple[Recipe, list[Step]]:
@@ -66,39 +66,44 @@ def planned(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[Step]]:
     pictures = bool(data.features) and not data.modalities
     families = recipe.decision.views or [EMBEDDING, "stages", "grid"] * bool(data.features) + [clinical.FAMILY]
     views = data.names.views(families)
-    voters, step = _voters(pictures, len(data.cases))
+    cases = len(data.cases)
+    costly = cases > _MANY or (not pictures and cases > _ENOUGH and data.table[0].size > _LARGE_TABLE)
+    voters, step = _voters(pictures, cases, costly)
     steps = [*data.plan, step]
+    if contrasts := not pictures and 1 < len(data.feature_names) <= _MOST_TO_PAIR:
+        reason = "Measured features come in near copies, whose differences the models would otherwise miss."
+        steps.append(Step(choice="Each feature is also contrasted with its closest fellow", reason=reason))
     if len(views) > 1:
         rest = "texture" if pictures else "the measurements"
         sizes = ", ".join(f"{rest if name == OTHER else name} ({len(columns):,})" for name, columns in views.items())
         reason = "Otherwise the family with most features would drown the rest."
         steps.append(Step(choice=f"Each family has its own models, and their mean decides: {sizes}", reason=reason))
     if recipe.selection.optimizer == "none":
-        reason = "Neither swarms nor tuning beat these fixed, strongly regularised settings across public cohorts."
+        reason = "Swarms, tuning and stacking did not beat fixed settings across public cohorts."
         steps.append(Step(choice="No feature selection and no tuning", reason=reason))
-    costly = len(data.cases) > _MANY or (not pictures and data.table[0].size > _LARGE_TABLE)
-    if costly and len(data.cases) > _ENOUGH and recipe.budget == "standard":
+    if costly and recipe.budget == "standard":
         sections["validation"] = {"inner_folds": min(3, recipe.validation.inner_folds)}
         steps.append(
             Step(choice="Three inner folds at most", reason="The cohort is large, so more would only cost time.")
         )
     kept = [name for name in families if name in views]
-    sections["decision"] = {"voters": voters, "views": kept, "scalers": ["squashed"]}
+    sections["decision"] = {"voters": voters, "views": kept, "scalers": ["squashed"], "contrasts": contrasts}
     return load_recipe(recipe, **sections), steps + _about_the_cohort(recipe, data)
 
 
-def _voters(pictures: bool, cases: int) -> tuple[dict[str, Any], Step]:
+def _voters(pictures: bool, cases: int, costly: bool) -> tuple[dict[str, Any], Step]:
     if pictures:
         reason = "An image's evidence is spread thinly over thousands of features, which suits a kernel."
         return {"ridge_rbf": {"gamma": 0.25, "penalty": 0.1}}, Step(choice="RBF ridge regression", reason=reason)
-    voters: dict[str, Any] = {name: {"penalty": 1, "focus": 1} for name in ("ridge", "ridge_rbf")}
+    voters: dict[str, Any] = {"ridge_additive": {"penalty": 2, "focus": 1}}
     if cases > _MANY:
+        voters["ridge_rbf"] = {"penalty": 1, "focus": 1}
         voters["lightgbm"] = {"trees": 100, "rate": 0.1, "depth": 4, "leaf_size": 20}
     else:
-        voters |= {"random_forest": _FOREST, "extra_trees": _FOREST}
+        voters |= {name: {"trees": 100 if costly else 200, "leaf_size": 2} for name in ("random_forest", "extra_trees")}
     return voters, Step(
-        choice=f"Linear and RBF ridge regression, with {'boosted trees' if cases > _MANY else 'two kinds of forest'}",
-        reason=f"With {counted(cases, 'case')}, no one model can be picked reliably, and their mean beats each.",
+        choice=f"Additive ridge regression, with {'an RBF one and boosted trees' if cases > _MANY else 'two kinds of forest'}",
+        reason=f"On {counted(cases, 'case')}, taking the mean of unlike models is safer than picking one.",
     )
 
 

@@ -32,6 +32,7 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
     "logistic": logistic.Logistic,
     "ridge": ridge.Ridge,
     "ridge_rbf": ridge.RadialRidge,
+    "ridge_additive": ridge.AdditiveRidge,
     "network": network.SmallNetwork,
     "mlp": network.Perceptron,
     "head": head.Head,
