@@ -15,7 +15,7 @@ from secondread.models.vote import Verdict
 from secondread.settings import Settings
 
 _FLOOR = 1e-6
-_SLOPE_DOUBT, _SHIFT_DOUBT = 0.7, 1.0  # deviations of the priors on the slope's logarithm and on the shifts
+_SLOPE_DOUBT, _SHIFT_DOUBT = 0.3, 0.5  # deviations of the priors on the slope's logarithm and on the shifts
 
 
 class Certainty(Settings):

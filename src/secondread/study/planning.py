@@ -100,9 +100,10 @@ def _voters(pictures: bool, cases: int, costly: bool) -> tuple[dict[str, Any], S
         voters["ridge_rbf"] = {"penalty": 1, "focus": 1}
         voters["lightgbm"] = {"trees": 100, "rate": 0.1, "depth": 4, "leaf_size": 20}
     else:
+        voters["ridge"] = {"penalty": 1, "focus": 2}
         voters |= {name: {"trees": 100 if costly else 200, "leaf_size": 2} for name in ("random_forest", "extra_trees")}
     return voters, Step(
-        choice=f"Additive ridge regression, with {'an RBF one and boosted trees' if cases > _MANY else 'two kinds of forest'}",
+        choice=f"Two kinds of ridge regression, with {'boosted trees' if cases > _MANY else 'two kinds of forest'}",
         reason=f"On {counted(cases, 'case')}, taking the mean of unlike models is safer than picking one.",
     )
 
