@@ -64,7 +64,7 @@ def test_combat_matches_neurocombat():
         [-0.7056, -1.1519, 3.1341, 0.3541, 1.9528, 1.0916],
         [0.6149, 0.0204, -1.2418, 2.5708, -1.1865, 2.0943],
     ]  # neuroCombat 0.2
-    harmoniser = Harmoniser.fit(values, sites, 3, np.ones(6, bool))
+    harmoniser = Harmoniser.fit(values, sites, np.arange(3), 3, np.ones(6, bool))
     assert harmoniser.apply(values, sites)[[0, 10, 29]] == pytest.approx(np.array(expected), abs=5e-4)
     assert np.array_equal(harmoniser.apply(values, 0 * sites - 1), values)
 
@@ -72,6 +72,6 @@ def test_combat_matches_neurocombat():
 def test_combat_leaves_gaps_constants_and_spared_columns():
     sites, values = np.arange(40) % 2, np.random.default_rng(0).standard_normal((40, 8))
     values[:, 0], values[::2, 1], values[3, 2] = 5, np.nan, np.nan
-    result = Harmoniser.fit(values, sites, 2, np.arange(8) < 7).apply(values, sites)
+    result = Harmoniser.fit(values, sites, np.arange(2), 2, np.arange(8) < 7).apply(values, sites)
     assert np.array_equal(np.isnan(result), np.isnan(values))
     assert np.array_equal(result[:, [0, 7]], values[:, [0, 7]])

@@ -57,6 +57,8 @@ def test_a_duplicated_patient_is_found_and_named_in_no_model(tmp_path):
     ((kind, text),) = ((one["kind"], one["text"]) for one in study.results["findings"])
     assert kind == "duplicates" and "1 across patients, 1 across classes" in text
     assert text in study.report.read_text("utf-8").split("<h2>")[0]
+    shared = secondread.run(sheet, tmp_path / "out", light_recipe(), pictures=False, quiet=True)
+    assert "again.png" not in shared.report.read_text("utf-8")
     assert b"again" not in (study.out / "model.secondread").read_bytes()
 
 
@@ -91,14 +93,26 @@ def test_mask_volume_and_what_lies_outside_the_mask_are_found(tmp_path):
         lambda y, noise: 100 - 3 * y + 0.5 * noise,
         lambda y, noise: np.where(np.arange(len(y)) % 20 == 3, 1 - y, y),
         lambda y, noise: np.where(y, np.nan, noise),
+        lambda y, noise: np.where(y, 2 + np.sign(noise), 2),
     ],
-    ids=["copy", "noisy", "a few slips", "gaps"],
+    ids=["copy", "noisy", "a few slips", "gaps", "codes"],
 )
 def test_a_leaking_column_is_found(leak):
     frame = table(80, columns=600, signal=1)
     frame = frame.assign(stay=leak(1 * (frame.label == "ill"), np.random.default_rng(1).standard_normal(80)))
     findings = audited(frame)[1]
     assert list(findings) == ["leaking_column"] and "column 'stay' gives" in findings["leaking_column"]["text"]
+
+
+def test_a_category_that_gives_the_label_away_is_found():
+    frame = table(120, signal=0).assign(ward=np.resize(["gp", "icu", "opd", "hdu", "screen", "covid"], 120))
+    assert "'clinical_ward'" in audited(frame, clinical="ward")[1]["leaking_column"]["text"]
+
+
+def test_a_mark_on_one_of_many_classes_is_found(tmp_path):
+    marked = [cv2.rectangle(chest(p, "Normal"), (4, 4), (20, 20), 255 * (p % 6 == 2) or 20, -1) for p in range(60)]
+    sheet = pd.DataFrame({"image": [picture(tmp_path / f"{p}.png", film) for p, film in enumerate(marked)]})
+    assert "border" in audited(sheet.assign(label=np.arange(60) % 6))[1]
 
 
 def test_clean_tables_seldom_raise_anything():
@@ -136,7 +150,7 @@ def test_the_baseline_is_scikit_learns_logistic_regression(tmp_path, columns):
 
 @pytest.mark.parametrize("split", [False, True])
 def test_the_leaky_order_inflates_noise_and_touches_nothing_else(tmp_path, split):
-    frame = table(80, columns=2000, signal=0).assign(split=["train"] * 40 + ["test" if split else "val"] * 40)
+    frame = table(80, columns=1000, signal=0).assign(split=["train"] * 40 + ["test" if split else "val"] * 40)
     recipe = light_recipe(selection={"optimizer": "anova"})
     honest = secondread.run(frame, tmp_path / "a", recipe, quiet=True)
     both = secondread.run(frame, tmp_path / "b", recipe, leaky=True, quiet=True)

@@ -81,11 +81,26 @@ def test_the_operating_point_holds_on_new_cases(tmp_path, classes):
     assert study.results["certainty"]["operating_point"]["sensitivity"]["value"] == pytest.approx(0.95, abs=0.03)
 
 
+def test_a_few_ill_cases_still_give_an_operating_point_and_its_class_must_be_plain(tmp_path):
+    frame = table(120, signal=3).query("label == 'normal' or index < 30")
+    results = secondread.run(frame, tmp_path, light_recipe(), sensitivity=0.95, quiet=True).results
+    assert results["metrics"]["specificity"]["value"] > 0.6
+    assert any("promises a sensitivity of 0.92" in note for note in results["notes"])
+    with pytest.raises(secondread.InputError, match="--classes"):
+        secondread.run(table(classes=("responder", "progressor")), tmp_path, sensitivity=0.9, quiet=True)
+
+
+def test_a_useless_clinical_column_does_not_dilute_the_rest(tmp_path):
+    frame = table(60).assign(sex=np.random.default_rng(1).choice(["f", "m"], 60))
+    plain, more = (light(frame, tmp_path / str(len(c)), clinical=c).predictions.refer.mean() for c in ([], ["sex"]))
+    assert more < plain + 0.15
+
+
 def test_clinical_columns_count_only_when_named(phantoms, tmp_path):
     sheet = pd.read_csv(phantoms).assign(image=lambda frame: [phantoms.parent / path for path in frame.image])
     sheet["label"] = np.where(sheet.patient.str[-1].astype(int) % 2, "ill", "normal")
     sheet["Age"] = (40 + 25 * (sheet.label == "ill") + np.arange(len(sheet)) % 9).astype(object)
-    sheet["sex"] = np.resize(["F", "m", "f ", "M", "NA"], len(sheet))
+    sheet["sex"] = np.resize(["F", "m", "female ", "Male", "NA"], len(sheet))
     sheet.loc[3, "Age"] = ""
     assert light(sheet, tmp_path / "a", features="acos").results["metrics"]["auc"]["value"] < 0.75
     study = light(sheet, tmp_path / "b", features="acos", clinical="age,sex", subgroups="sex,age")
@@ -102,6 +117,10 @@ def test_clinical_columns_count_only_when_named(phantoms, tmp_path):
     ]:
         with pytest.raises(secondread.InputError, match=cause):
             model.predict(wrong, quiet=True)
+    assert (
+        len(model.predict(sheet[:3].assign(sex=["x", "f", ""], Age=["50", "060Y", ">89"]), skip_bad=True, quiet=True))
+        == 1
+    )
     for column, cause in [("label", "is the label column"), ("name", "no names or ids")]:
         with pytest.raises(secondread.InputError, match=cause):
             light(sheet.assign(name=sheet.patient), tmp_path / "c", clinical=column)
@@ -109,12 +128,14 @@ def test_clinical_columns_count_only_when_named(phantoms, tmp_path):
 
 def test_harmonising_recovers_a_signal_and_leaves_a_new_site_alone(tmp_path):
     frame = table(120, columns=12).assign(hospital=np.repeat(list("ABC"), 40))
+    frame.loc[0, "hospital"] = "Smith.dcm"
     frame.iloc[:, :12] += np.repeat([0, 8, -8], 40)[:, None] + np.random.default_rng(1).normal(0, 3, (3, 12)).repeat(
         40, 0
     )
     plain, study = light(frame, tmp_path / "a"), light(frame, tmp_path / "b", harmonise=True)
     assert study.results["metrics"]["auc"]["value"] > max(0.85, plain.results["metrics"]["auc"]["value"])
     model = secondread.load_model(study.out / "model.secondread")
+    assert b"Smith" not in (study.out / "model.secondread").read_bytes()
     known = model.predict(frame[40:80].assign(hospital=" b"), quiet=True)
     assert np.mean(known.predicted == known.label) > 0.75 and np.mean(known.reason == UNFAMILIAR) < 0.2
     new = model.predict(frame[40:80].assign(hospital="elsewhere"), quiet=True)

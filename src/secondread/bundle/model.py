@@ -98,8 +98,10 @@ class Model:
         added = set(self.clinical.names())
         measured = [name for name in self.feature_names if name not in added]
         cohort = read_inputs(inputs, options, None if self.features else measured, mask)
-        found = Extracted(np.asarray(cohort.table)[None], measured)
-        if self.features:
+        self.clinical.screen(cohort)
+        if not self.features:
+            found = Extracted(np.asarray(cohort.table)[None], measured)
+        else:
             cohort.cases = [self._with_known_scans(one) for one in cohort.cases]
             found = extract_cohort(cohort, self._plan(), None, worker_count(jobs), terminal)
         cohort.settle_faults(skip_bad)

@@ -15,7 +15,9 @@ _NEGATED = re.compile(r"\b(non|no|not) \w|\bnon\w")
 _SEVERITY = ["minimal", "low", "mild", "intermediate", "moderate", "high", "severe", "critical"]
 
 
-def order_classes(labels: list[str], given: list[str], needs_order: bool) -> tuple[list[str], str]:
+def order_classes(
+    labels: list[str], given: list[str], needs_order: bool, needs_healthy: bool = False
+) -> tuple[list[str], str]:
     """The classes, each in its commonest spelling, and a note if their order was our choice."""
     found: dict[str, str] = {}
     for label, _ in Counter(labels).most_common():
@@ -41,12 +43,12 @@ def order_classes(labels: list[str], given: list[str], needs_order: bool) -> tup
     first = healthy if len(healthy) == 1 else []
     rest = [name for name in names if name not in first]
     graded = _graded(rest)
-    if len(names) > 2 and not first and graded is None:
+    if (len(names) > 2 or needs_healthy) and not first and graded is None:
         request = (
             f"No order from healthy to most severe is evident in the classes {listed(names, MAX_CLASSES)}. "
             "Give it with --classes, separated by commas: a cascade, kappa and --sensitivity depend on it."
         )
-        if needs_order:
+        if needs_order or needs_healthy:
             raise InputError(request)
         return names, request
     ordered = first + (graded or rest)

@@ -1,18 +1,23 @@
 """Named columns of a sheet, as features or as subgroups."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from secondread.cohort.case import Case, spelling
+from secondread.cohort.case import Case, Cohort, spelling
 from secondread.cohort.numbers import MISSING, NumberReader, read_number
-from secondread.errors import InputError, listed
+from secondread.errors import InputError, counted, listed
 
 MAX_LEVELS = 12
 FAMILY = "clinical"
+_PATIENTS_A_LEVEL = 3  # on average; with fewer, the words may be names
 _GAPS = MISSING - {"none"}  # which among words is an answer
+_SAME = {"male": "m", "female": "f", "y": "yes", "n": "no"}
+_YEARS = re.compile(r"(?<=\d)\s*(y|yrs?|years?)$", re.I)
+_BOUND = re.compile(r"^[<>=\u2264\u2265]+|(?<=\d)\+$")
 
 
 class Groups(NamedTuple):
@@ -28,90 +33,106 @@ class Clinical:
 
     @classmethod
     def of(cls, cases: list[Case], columns: list[str]) -> Self:
-        levels = {}
+        """From the cases that are not set aside for testing."""
+        cases = [case for case in cases if case.part != "test"]
+        patients, levels = len({spelling(case.patient) or place for place, case in enumerate(cases)}), {}
         for column in columns:
-            cells = [case.facts.get(column, "") for case in cases]
-            if not (names := categories(cells)[0]):
+            cells = _cells(cases, column)
+            if not (names := categories(cells).names):
                 raise InputError(f"The clinical column '{column}' is empty. Fill it in, or leave it out of --clinical.")
-            levels[column] = [] if _numeric(cells) else sorted(map(spelling, names))
-            if len(levels[column]) > min(MAX_LEVELS, len(cases) / 3):
+            levels[column] = [] if _numeric(cells) else sorted(map(_word, names))
+            if len(levels[column]) > max(2, min(MAX_LEVELS, patients / _PATIENTS_A_LEVEL)):
                 raise InputError(
-                    f"The clinical column '{column}' holds {len(names)} different words, such as {listed(names, 3)}. "
-                    f"Give numbers or up to {MAX_LEVELS} categories, and no names or ids."
+                    f"The clinical column '{column}' holds {len(names)} different words for "
+                    f"{counted(patients, 'patient')}, such as {listed(names, 3)}. Give numbers, or up to {MAX_LEVELS} "
+                    f"categories with {_PATIENTS_A_LEVEL} patients each, and no names or ids."
                 )
         return cls(levels)
 
     def names(self) -> list[str]:
-        return [
-            f"{FAMILY}_{column}{level and '='}{level}" for column, of in self.levels.items() for level in of or [""]
-        ]
+        return [name for column in self.levels for name in self.names_of(column)]
+
+    def names_of(self, column: str) -> list[str]:
+        return [f"{FAMILY}_{column}={level}" for level in self.levels[column]] or [f"{FAMILY}_{column}"]
+
+    def screen(self, cohort: Cohort) -> None:
+        """Moves each case with a cell that cannot be read to the cohort's faults."""
+
+        def problem(case: Case) -> str:
+            for column, levels in self.levels.items():
+                if not _readable(cell := case.facts[column], levels):
+                    wanted = f"none of {listed(levels, MAX_LEVELS)}" if levels else "not a number"
+                    return f"'{cell}' in column '{column}' is {wanted}. Correct it, or leave the cell empty."
+            return ""
+
+        cohort.reject(problem)
 
     def beside(self, table: np.ndarray, cases: list[Case]) -> np.ndarray:
-        """The table, whose last two axes are cases and features, with these columns after its own."""
+        """The table, whose last two axes are cases and features, with these columns after its own.
+
+        A category is a column of 0 and 1. A gap is NaN.
+        """
         if not self.levels:
             return table
-        values = self._encode(cases).astype(table.dtype)
-        return np.concatenate([table, np.broadcast_to(values, (*table.shape[:-1], values.shape[1]))], axis=-1)
-
-    def _encode(self, cases: list[Case]) -> np.ndarray:
-        """A category is a column of 0 and 1. A gap is NaN."""
         parts = []
         for column, levels in self.levels.items():
-            cells = [case.facts.get(column, "") for case in cases]
-            if not levels:
-                parts.append(_numbers(cells, column, cases)[:, None])
-                continue
-            words, gaps = np.array(list(map(spelling, cells))), np.array(list(map(_is_gap, cells)))
-            if (strange := ~gaps & ~np.isin(words, levels)).any():
-                row = strange.argmax()
-                raise InputError(
-                    f"{cases[row].name}: '{cells[row]}' in column '{column}' is none of {listed(levels, MAX_LEVELS)}. "
-                    "Correct it, or leave the cell empty."
-                )
-            parts.append(np.where(gaps[:, None], np.nan, words[:, None] == np.array(levels)))
-        return np.hstack(parts)
+            cells = _cells(cases, column)
+            members = np.array([[np.nan if _is_gap(c) else _word(c) == level for level in levels] for c in cells])
+            parts.append(members if levels else _numbers(cells, column)[:, None])
+        values = np.hstack(parts).astype(table.dtype)
+        return np.concatenate([table, np.broadcast_to(values, (*table.shape[:-1], values.shape[1]))], axis=-1)
 
 
 def categories(cells: list[str]) -> Groups:
     """Each in its commonest spelling, the commonest first."""
     names: dict[str, str] = {}
     for cell, _ in Counter(cell for cell in cells if not _is_gap(cell)).most_common():
-        names.setdefault(spelling(cell), cell)
+        names.setdefault(_word(cell), cell)
     codes = {name: code for code, name in enumerate(names)}
-    found = {cell: -1 if _is_gap(cell) else codes[spelling(cell)] for cell in set(cells)}
+    found = {cell: -1 if _is_gap(cell) else codes[_word(cell)] for cell in set(cells)}
     return Groups(list(names.values()), np.array([found[cell] for cell in cells], int))
 
 
 def subgroups(cases: list[Case], column: str) -> Groups:
-    """As `categories`. Numbers with many values, such as ages, are cut into thirds."""
-    cells = [case.facts.get(column, "") for case in cases]
-    names, codes = categories(cells)
-    if len(names) <= MAX_LEVELS / 2 or not _numeric(cells):
-        return Groups(names, codes)
-    values = _numbers(cells, column, cases)
+    """As `categories`. Numbers with many values, such as ages, are cut into thirds, where `>89` can count as 89."""
+    groups, cells = categories(_cells(cases, column)), [_BOUND.sub("", cell) for cell in _cells(cases, column)]
+    if len(groups.names) <= MAX_LEVELS / 2 or not _numeric(cells):
+        return groups
+    values = _numbers(cells, column)
     thirds = np.digitize(values, np.nanquantile(values, [1 / 3, 2 / 3]), right=True)
     spans = [values[(thirds == third) & ~np.isnan(values)] for third in range(3)]
     names = [f"{span.min():g} to {span.max():g}" if len(span) else "" for span in spans]
     return Groups(names, np.where(np.isnan(values), -1, thirds))
 
 
+def _cells(cases: list[Case], column: str) -> list[str]:
+    return [case.facts[column] for case in cases]
+
+
+def _word(cell: str) -> str:
+    return _SAME.get(word := spelling(cell), word)
+
+
 def _is_gap(cell: str) -> bool:
     return cell.strip().casefold() in _GAPS
 
 
+def _readable(cell: str, levels: list[str]) -> bool:
+    if levels:
+        return _is_gap(cell) or _word(cell) in levels
+    readings = (read_number(_YEARS.sub("", cell), mark) for mark in ".,")
+    return any(value is not None and not abs(value) > 1e30 for value in readings)
+
+
 def _numeric(cells: list[str]) -> bool:
-    """By most of its cells, so that one slip is named and does not turn numbers into categories."""
+    """By most of its cells, so that a slip is named and does not turn numbers into categories."""
     given = [cell for cell in cells if cell.strip().casefold() not in MISSING]
-    return sum(any(read_number(cell, mark) is not None for mark in ".,") for cell in given) > 0.8 * len(given)
+    numbers = sum(_readable(cell, []) and _word(cell) not in ("yes", "no") for cell in given)
+    return numbers > 0.8 * len(given)
 
 
-def _numbers(cells: list[str], column: str, cases: list[Case]) -> np.ndarray:
+def _numbers(cells: list[str], column: str) -> np.ndarray:
     reader = NumberReader()
     for cell in cells:
-        reader.add([cell])
-    values = reader.table([column], list(range(2, len(cells) + 2)))[:, 0]
-    for row in [*reader.words.get(0, {}), *np.flatnonzero(np.abs(values) > 1e30)]:
-        raise InputError(
-            f"{cases[row].name}: '{cells[row]}' in column '{column}' is not a number. Correct it, or leave it empty."
-        )
-    return values
+        reader.add([_YEARS.sub("", cell)])
+    return reader.table([column], list(range(2, len(cells) + 2)))[:, 0]

@@ -21,7 +21,8 @@ SYNONYMS = {
 }
 ROLE_OF = {name: role for role, names in SYNONYMS.items() for name in names}
 _OPTIONS = ("image", "mask", "label", "patient", "case", "split", "site")
-_VIEWS = ("view", "viewposition", "projection")
+_ORIGINS = dict.fromkeys(["view", "viewposition", "projection"], "view")
+_ORIGINS |= dict.fromkeys(["scanner", "manufacturer", "vendor"], "scanner")
 
 
 def key(heading: str) -> str:
@@ -45,21 +46,25 @@ def find_facts(header: list[str], options: CohortOptions, roles: dict[str, int])
     for option, names in (("clinical", options.clinical), ("subgroups", options.subgroups)):
         for name in names:
             facts[name] = _only(header, option, name)
-            if option == "clinical" and (taken := [r for r, i in roles.items() if i == facts[name] and r != "site"]):
-                raise InputError(f"--clinical names '{name}', which is the {taken[0]} column. Leave it out.")
+            allowed = ("site",) if option == "clinical" else ("site", "label", "split")
+            if taken := [role for role, place in roles.items() if place == facts[name] and role not in allowed]:
+                raise InputError(f"--{option} names '{name}', which is the {taken[0]} column. Leave it out.")
+    places = [facts[name] for name in options.clinical]
+    if len({*places}) < len(places) or any(set(find(header, name)) & {*places} for name in options.exclude):
+        raise InputError("--clinical names a column twice, or one that --exclude names too. Name it once.")
     return facts
 
 
 def find_origin(header: list[str], options: CohortOptions, roles: dict[str, int]) -> dict[str, int]:
-    excluded = {place for name in options.exclude for place in find(header, name)}
-    views = [i for i, heading in enumerate(header) if key(heading) in _VIEWS and i not in {*roles.values(), *excluded}]
-    return ({"view": views[0]} if views else {}) | {role: i for role, i in roles.items() if role == "site"}
+    taken = {*roles.values(), *(place for name in options.exclude for place in find(header, name))}
+    found = {_ORIGINS[key(name)]: i for i, name in enumerate(header) if key(name) in _ORIGINS and i not in taken}
+    return found | {role: place for role, place in roles.items() if role == "site"}
 
 
 def _only(header: list[str], option: str, name: str) -> int:
     if len(places := find(header, name)) != 1:
         raise InputError(
-            f"--{option} names the column '{name}', and the sheet has {len(places) or 'none'} of that name. "
+            f"The column '{name}' is asked for (--{option}), and the sheet has {len(places) or 'none'} of that name. "
             f"Its columns are {listed(header, 20)}."
         )
     return places[0]

@@ -54,12 +54,19 @@ class Limits:
 
     @classmethod
     def fit(
-        cls, verdict: Verdict, labels: np.ndarray, prevalence: np.ndarray, stakes: np.ndarray, wanted: Certainty
+        cls,
+        verdict: Verdict,
+        labels: np.ndarray,
+        prevalence: np.ndarray,
+        stakes: np.ndarray,
+        wanted: Certainty,
+        usual_slope: float = 1,
     ) -> Self:
-        slope, shifts = _calibration(verdict.probabilities, labels)
+        slope, shifts = _calibration(verdict.probabilities, labels, usual_slope)
         even = _tempered(verdict.probabilities, slope, shifts)
         floors = [_reached_by(even[labels == label, label], wanted.coverage) for label in range(len(prevalence))]
-        alarm = _reached_by(1 - even[labels > 0, 0], wanted.sensitivity) if wanted.sensitivity else np.nan
+        ill = 1 - even[labels > 0, 0]  # if they are too few to promise the share, all of them are caught
+        alarm = max(_reached_by(ill, wanted.sensitivity), ill.min()) if wanted.sensitivity else np.nan
         return cls(slope, shifts, prevalence, np.array(floors), np.array(wanted.confidence), np.array(alarm), stakes)
 
     @classmethod
@@ -88,7 +95,7 @@ def _tempered(chances: np.ndarray, slope: np.ndarray, shifts: np.ndarray) -> np.
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _calibration(chances: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _calibration(chances: np.ndarray, labels: np.ndarray, usual: float) -> tuple[np.ndarray, np.ndarray]:
     """One temperature and a shift for each class. The priors keep a few cases from changing much, and the slope
     stays positive, so no order is ever reversed."""
     from scipy.optimize import minimize
@@ -98,14 +105,19 @@ def _calibration(chances: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, n
     precision = np.array([_SLOPE_DOUBT, *[_SHIFT_DOUBT] * classes]) ** -2.0
 
     def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
-        even = _tempered(chances, np.exp(point[0]), point[1:])
+        even = _tempered(chances, usual * np.exp(point[0]), point[1:])
         misfit = weights[:, None] * (even - ideal)
-        gradient = np.append(np.exp(point[0]) * np.sum(misfit * logs), misfit.sum(axis=0))
+        gradient = np.append(usual * np.exp(point[0]) * np.sum(misfit * logs), misfit.sum(axis=0))
         loss = -weights @ np.log(np.maximum((even * ideal).sum(axis=1), 1e-300))
         return loss + precision @ point**2 / 2, gradient + precision * point
 
     best = minimize(cost, np.zeros(1 + classes), jac=True, bounds=[(-10, 10)] * (1 + classes), tol=1e-12).x
-    return np.array(np.exp(best[0])), best[1:]
+    return np.array(usual * np.exp(best[0])), best[1:]
+
+
+def fewest_cases(share: float) -> float:
+    """That a threshold needs, to promise this share."""
+    return np.ceil(share / (1 - share) - 1e-9) if share < 1 else np.inf
 
 
 def _reached_by(scores: np.ndarray, share: float) -> float:

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-FEWEST_CASES = 3  # of a site in the training part; a smaller one counts as unseen
 _ROUNDS = 30
 
 
@@ -20,10 +19,9 @@ class Harmoniser:
     offset: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, sites: np.ndarray, count: int, adjusted: np.ndarray) -> Self:
-        """`sites` are codes below `count`, or -1. Only the columns marked in `adjusted` are changed."""
+    def fit(cls, values: np.ndarray, sites: np.ndarray, known: np.ndarray, count: int, adjusted: np.ndarray) -> Self:
+        """`sites` are codes below `count`. Only the `known` sites and the `adjusted` columns are changed."""
         gain, offset = np.ones((count + 1, values.shape[1])), np.zeros((count + 1, values.shape[1]))
-        known = [site for site in range(count) if np.sum(sites == site) >= FEWEST_CASES]
         if len(known) < 2:
             return cls(gain, offset)
         parts = [np.ma.masked_invalid(values[sites == site].astype(np.float64)) for site in known]

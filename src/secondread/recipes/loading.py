@@ -70,15 +70,25 @@ def load_recipe(
 
 
 def feature_sections(
-    features: str | None, mask_labels: str | None, backbone: str | None, weights: str | os.PathLike[str] | None
+    features: str | None,
+    mask_labels: str | None,
+    backbone: str | None,
+    weights: str | os.PathLike[str] | None,
+    recipe: "str | os.PathLike[str] | Recipe | None" = None,
 ) -> dict[str, dict[str, Any]]:
-    """The recipe's keys for these options. Naming a network asks for its embedding."""
-    from secondread.features.sets import EMBEDDING
+    """The recipe's keys for these options. Naming a network asks for its embedding, unless `recipe` uses one."""
+    from secondread.features.sets import AUTO, EMBEDDING
 
-    if (backbone or weights) and (features or EMBEDDING).strip().lower() != EMBEDDING:
+    if (backbone or weights) and EMBEDDING not in (features or EMBEDDING).lower():
         raise InputError(f"--backbone and --weights go with the features '{EMBEDDING}', not '{features}'.")
+    if (
+        (backbone or weights)
+        and not features
+        and not (recipe and {AUTO, EMBEDDING} & {*load_recipe(recipe).features.sets})
+    ):
+        features = EMBEDDING
     return {
-        "features": {"set": EMBEDDING if backbone or weights else features, "mask_labels": mask_labels},
+        "features": {"set": features, "mask_labels": mask_labels},
         "network": {"backbone": backbone, "weights": os.path.abspath(weights) if weights else "" if backbone else None},
     }
 

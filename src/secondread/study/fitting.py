@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from secondread.cohort import clinical
 from secondread.evaluation.splits import Split, hold_out, inner_folds
 from secondread.models.cascade import Panel, Rule, outcome_of, plan
 from secondread.models.certainty import Certainty, Judged, Limits
@@ -40,6 +41,7 @@ class Inner(NamedTuple):
     prevalence: np.ndarray
     stakes: np.ndarray
     wanted: Certainty
+    usual_slope: float
 
 
 class Fit(NamedTuple):
@@ -198,13 +200,11 @@ def _gather(data: Dataset, folds: Folds, job: _Job, by_phase: list[list[_Done]],
     # All folds take the cohort's class counts, which cut them too. Each fold's own would tilt against its test cases.
     counts = np.bincount(data.labels[job.split.train] if folds.given else data.labels, minlength=len(data.classes))
     stakes = np.ones(len(counts)) if recipe.decision.balance else counts / 1
-    inner = Inner(
-        inner_ballots,
-        data.labels[inner_cases],
-        counts / counts.sum(),
-        stakes if rule.fused else stakes[:0],
-        recipe.certainty,
-    )
+    # Clinical columns add their evidence to the rest, where a mean of the views would dilute it.
+    views = len(by_phase[0])
+    slope = views / (views - 1) if clinical.FAMILY in recipe.decision.views and views > 1 else 1
+    asked = (counts / counts.sum(), stakes if rule.fused else stakes[:0], recipe.certainty, slope)
+    inner = Inner(inner_ballots, data.labels[inner_cases], *asked)
     table = job.harmonised().table[0]
     known = neighbourhoods(data, table, job.split.train, recipe.certainty.unfamiliar)
     unfamiliar = unlike(known, table, data.clues.get(LOOK), job.split.test)

@@ -7,9 +7,10 @@ import numpy as np
 from secondread.cohort.case import spelling
 from secondread.errors import InputError, counted, listed
 from secondread.evaluation.splits import Split, leave_one_patient_out, patient_folds, patients_per_class
+from secondread.models.certainty import fewest_cases
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset
-from secondread.study.sites import require_mixed_sites
+from secondread.study.sites import harmonised_sites, require_mixed_sites
 
 FEWEST_TO_TRAIN = 2  # patients of each class: one to fit on and one to tune on
 _FEWEST_TO_VALIDATE = 20
@@ -51,7 +52,11 @@ def cut_folds(data: Dataset, recipe: Recipe, repeat_given: bool = False) -> Fold
         for split in splits:
             _require_patients(data, split.train, FEWEST_TO_TRAIN, "a training part", remedy)
     if recipe.cohort.harmonise:
-        require_mixed_sites(data, folds.repeats[0][0].train if folds.given else np.arange(len(data.cases)))
+        train = folds.repeats[0][0].train if folds.given else np.arange(len(data.cases))
+        require_mixed_sites(data, train)
+        if left := int(np.sum(~np.isin(data.sites.codes, harmonised_sites(data, train)))):
+            folds.notes.append(f"Not harmonised, as the site is new, tiny or not given: {counted(left, 'case')}.")
+    folds.notes.extend(_too_few_to_promise(data, folds, recipe))
     aside = len(np.unique(data.patients[folds.repeats[0][0].train])) / validation.inner_folds
     if data.pictures and aside < _FEWEST_TO_VALIDATE:
         folds.notes.append(
@@ -64,6 +69,22 @@ def cut_folds(data: Dataset, recipe: Recipe, repeat_given: bool = False) -> Fold
     if rows > (most := recipe.decision.max_basis):
         folds.notes.append(f"SVMs, ridges and k-NN sample {most:,} of the training rows (decision.max_basis).")
     return folds
+
+
+def _too_few_to_promise(data: Dataset, folds: Folds, recipe: Recipe) -> list[str]:
+    counts = np.min([np.bincount(data.labels[split.train]) for split in folds.repeats[0]], axis=0)
+    counts, wanted, notes = counts / (recipe.validation.inner_folds if data.pictures else 1), recipe.certainty, []
+    if few := [name for name, count in zip(data.classes, counts, strict=True) if count < fewest_cases(wanted.coverage)]:
+        notes.append(
+            f"A training part has under {fewest_cases(wanted.coverage):.0f} cases of {listed(few)} to calibrate on, so "
+            "that class is never ruled out and most cases are referred. Add cases, or lower --coverage."
+        )
+    if (ill := counts[1:].sum()) < fewest_cases(wanted.sensitivity):
+        notes.append(
+            f"A training part has only about {ill:.0f} ill cases to set the operating point on. It catches them all, "
+            f"which promises a sensitivity of {ill / (ill + 1):.2f} and not {wanted.sensitivity:g}."
+        )
+    return notes
 
 
 def _given_split(data: Dataset, repeats: int, repeated: bool) -> Folds:

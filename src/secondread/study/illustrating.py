@@ -1,6 +1,7 @@
 """Gathering the report's pictures of cases."""
 
 import re
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from secondread.bundle.model import Model
 from secondread.bundle.predictions import referred
 from secondread.cohort.case import Case
+from secondread.errors import counted
 from secondread.evaluation.splits import sample_rows
 from secondread.imaging.files import read_image
 from secondread.imaging.preparation import resize
@@ -36,11 +38,20 @@ def illustrate(
     )
 
 
+def unnamed(results: dict[str, Any], data: Dataset) -> dict[str, Any]:
+    """For a report that is to be shared."""
+    names = {case.name for case in data.cases}
+    notes = [re.sub("'(.*?)'(?!\\w)", lambda m: "a case" if m[1] in names else m[0], note) for note in results["notes"]]
+    notes = [note for note in notes if not note.startswith("Passed over")]
+    notes += [f"Skipped {counted(len(data.skipped), 'unusable case')}."] * bool(data.skipped)
+    return results | {"notes": notes, "duplicates": [], "skipped": []}
+
+
 def _mistakes(data: Dataset, pooled: Pooled, recipe: Recipe) -> list[Mistake]:
-    """The most confident, one for each patient."""
+    """The most confident, those not referred first, and one for each patient."""
     judged, labels = pooled.judged, data.labels[pooled.rows]
     sureness = judged.probabilities[np.arange(len(labels)), judged.predicted]
-    wrong = [row for row in np.argsort(-sureness, kind="stable") if judged.predicted[row] != labels[row]]
+    wrong = [row for row in np.lexsort((-sureness, referred(judged))) if judged.predicted[row] != labels[row]]
     firsts = np.sort(np.unique(data.patients[pooled.rows[wrong]], return_index=True)[1])[:_MISTAKES]
     return [
         Mistake(

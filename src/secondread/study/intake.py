@@ -9,7 +9,7 @@ import numpy as np
 
 from secondread.cohort.case import PARTS, Case, Cohort, spelling
 from secondread.cohort.classes import order_classes
-from secondread.cohort.clinical import Clinical, subgroups
+from secondread.cohort.clinical import Clinical
 from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
 from secondread.cohort.patients import group_cases
 from secondread.cohort.phantoms import PHANTOM_NOTE
@@ -49,17 +49,19 @@ def take_in(
     if not cohort.cases:
         raise BadCasesError(cohort.faults, skippable=False)
     needs_order = recipe.decision.cascade and not checking
-    classes, choice = order_classes([case.label for case in cohort.cases], options.classes, needs_order)
+    classes, choice = order_classes(
+        [case.label for case in cohort.cases], options.classes, needs_order, bool(recipe.certainty.sensitivity)
+    )
     if test is not None:
         cohort = _with_test(cohort, read_cohort(test, options, "test", cohort.feature_names or None))
     code = {spelling(name): label for label, name in enumerate(classes)}
     problem = "Its label '{}' is not one of the classes {}. Correct it, or name every class in --classes."
     cohort.reject(lambda case: spelling(case.label) not in code and problem.format(case.label, listed(classes)))
 
-    if cohort.cases:  # a slip in a named column shows before the long work
-        Clinical.of(cohort.cases, options.clinical).beside(np.empty((len(cohort.cases), 0)), cohort.cases)
-        for column in options.subgroups:
-            subgroups(cohort.cases, column)
+    if not cohort.cases:
+        raise BadCasesError(cohort.faults, skippable=False)
+    clinical = Clinical.of(cohort.cases, options.clinical)
+    clinical.screen(cohort)
     recipe, reasons = plan_features(recipe, cohort, networks=not checking)
     volumes = cohort.table is None and recipe.features.of_volumes(cohort.holds_volumes())
     embedder = ready_network(recipe) if cohort.table is None else None
@@ -87,7 +89,6 @@ def take_in(
     labels = np.array([code[spelling(case.label)] for case in cases])
     notes = [PHANTOM_NOTE] * cohort.phantom + [choice] * bool(choice) + cohort.notes
     notes += _about_patients(cases) + _about_duplicates(cases, labels, duplicates)
-    clinical = Clinical.of(cases, options.clinical)
     return Dataset(
         cases,
         classes,

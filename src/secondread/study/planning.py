@@ -9,8 +9,8 @@ import numpy as np
 
 from secondread.cohort import clinical
 from secondread.cohort.case import Cohort
-from secondread.deep.settings import has_extra
-from secondread.errors import InputError, counted, listed
+from secondread.deep.settings import Network, has_extra
+from secondread.errors import InputError, counted
 from secondread.features.cache import Cache
 from secondread.features.embedding import frozen
 from secondread.features.families import OTHER
@@ -29,7 +29,8 @@ def plan_features(recipe: Recipe, cohort: Cohort, networks: bool = True) -> tupl
     if recipe.features.set != AUTO or cohort.table is not None:
         return recipe, []
     if cohort.holds_volumes():
-        chosen = "anosmia"
+        named = (recipe.network.backbone, recipe.network.weights) != (Network().backbone, "")
+        chosen = "anosmia" + f"+{EMBEDDING}" * named
         step = Step(choice="Texture and shape markers within each mask", reason="The cases are volumes.")
     elif obstacle := _obstacle(recipe) if networks else "Nothing is computed.":
         chosen, step = "acos", Step(choice="Texture features alone", reason=f"The cases are 2D images. {obstacle}")
@@ -111,14 +112,15 @@ def _voters(pictures: bool, cases: int, costly: bool) -> tuple[dict[str, Any], S
 def _about_the_cohort(recipe: Recipe, data: Dataset) -> list[Step]:
     counts, steps = np.bincount(data.labels), []
     if recipe.decision.balance and counts.max() > _UNEVEN * counts.min():
-        reason = f"The largest class has {counts.max() / counts.min():.1f} times the cases of the smallest."
+        reason = f"The largest class has {counts.max() / counts.min():.1f} times the cases of the smallest. "
+        reason += "A rare class is therefore predicted at a probability under a half."
         steps.append(Step(choice="The classes are weighted equally, and nothing is oversampled", reason=reason))
     if gaps := int(np.isnan(data.table[0]).sum()):
         reason = f"{counted(gaps, 'value')} missing, and no case is dropped for that."
         steps.append(Step(choice="A gap takes its column's mean in the training part", reason=reason))
-    if len(sites := data.sites.names) > 1:
+    if len(data.sites.names) > 1:
         asked = "--harmonise asks for it."
         unasked = "ComBat can remove real differences too, so it waits for --harmonise."
-        choice = f"The sites {listed(sites, 4)} are {'' if recipe.cohort.harmonise else 'not '}harmonised"
+        choice = "The training sites are harmonised" if recipe.cohort.harmonise else "The sites are not harmonised"
         steps.append(Step(choice=choice, reason=asked if recipe.cohort.harmonise else unasked))
     return steps

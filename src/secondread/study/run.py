@@ -11,13 +11,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from secondread import __version__
-from secondread.bundle.model import Model, Sites
+from secondread.bundle.model import Model
 from secondread.cohort.reading import Source
 from secondread.deep.runtime import Embedder
 from secondread.evaluation.intervals import Estimate
 from secondread.output import require_writable
 from secondread.parallel import worker_count
-from secondread.recipes.loading import feature_sections
+from secondread.recipes.loading import DEFAULT, feature_sections
 from secondread.recipes.schema import Recipe
 from secondread.report.page import render
 from secondread.study import breakdown, folder
@@ -25,11 +25,12 @@ from secondread.study.audit.run import run_audit
 from secondread.study.dataset import Dataset, settings_digest
 from secondread.study.fitting import Fit, fit_folds
 from secondread.study.folds import Folds, cut_folds
-from secondread.study.illustrating import illustrate
+from secondread.study.illustrating import illustrate, unnamed
 from secondread.study.intake import open_cohort, take_in
 from secondread.study.leaky import inflated_scores
 from secondread.study.planning import planned
 from secondread.study.results import Pooled
+from secondread.study.sites import saved_sites
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
 
@@ -86,7 +87,7 @@ def run(
     require_writable(out)
     sections = {
         "validation": validation,
-        **feature_sections(features, mask_labels, backbone, weights),
+        **feature_sections(features, mask_labels, backbone, weights, recipe or DEFAULT),
         "certainty": {"sensitivity": sensitivity, "coverage": coverage},
         "audit": {"enabled": audit, "leaky": leaky},
         "report": {"pictures": pictures},
@@ -127,7 +128,7 @@ def run(
         study = Study(out, results, pooled.predictions(), _model(data, saved, recipe, results))
         table, trained = (saved.network or data).table[0], saved.split.train
         shown = illustrate(data, pooled, recipe, study.model, table, correlations)
-        page = render(results, study.predictions, recipe, shown)
+        page = render(results if recipe.report.pictures else unnamed(results, data), study.predictions, recipe, shown)
         rows = table[trained[:: 1 + len(trained) // _VERIFIED_ROWS]]
         folder.write_study(out, recipe, results, study.predictions, study.model, rows, page)
     return study
@@ -166,5 +167,5 @@ def _model(data: Dataset, saved: Fit, recipe: Recipe, results: dict[str, Any]) -
         saved.limits(),
         saved.neighbourhoods,
         data.clinical,
-        Sites(recipe.cohort.site, data.sites.names, saved.harmoniser) if saved.harmoniser else None,
+        saved_sites(data, saved.split.train, saved.harmoniser, recipe.cohort.site) if saved.harmoniser else None,
     )

@@ -15,7 +15,7 @@ from secondread.study.audit.origins import metadata
 from secondread.study.audit.trial import Finding, Trial
 from secondread.study.dataset import Dataset
 
-_WORTH_TELLING = 0.6  # AUC
+_WORTH_TELLING, _WORTH_TELLING_OF_ONE = 0.6, 0.7  # AUC
 _MOST_OF = 0.75  # of the recipe's gain over chance
 _SITE_CASES, _MOST_SITES = 10, 10
 _WORTH_A_WARNING, _CERTAIN = 0.05, 3.1  # a fall in AUC, and its z
@@ -49,11 +49,15 @@ def blind_controls(data: Dataset, trial: Trial, achieved: float) -> tuple[list[d
         if values is None or not np.ptp(values, axis=0).any():
             continue
         control = trial.control([_standardised(values, trial.rows, split) for split in trial.splits])
-        rows.append({"kind": kind, "title": f"{title} alone", **control._asdict()})
+        rows.append(control.row(kind, f"{title} alone"))
         least = 0.5 + _MOST_OF * (achieved - 0.5) if kind == "mask_volume" else 0  # size is often a real sign
         if control.auc > max(control.luck, _WORTH_TELLING, least):
             text = f"{title} alone reaches AUC {control.auc:.2f}, where the model has {achieved:.2f}."
             findings.append(Finding(kind=kind, value=control.auc, text=text, advice=advice))
+        elif control.betrayed and trial.classes > 2 and control.betrayed[1] > max(_WORTH_TELLING_OF_ONE, least):
+            label, auc = control.betrayed
+            text = f"{title} alone tells '{data.classes[label]}' from the other classes with AUC {auc:.2f}."
+            findings.append(Finding(kind=kind, value=auc, text=text, advice=advice))
     return rows, findings
 
 
@@ -82,8 +86,8 @@ class Baseline:
         what = "a coarse summary of each scan" if self._data.pictures else "the same features"
         plain = _auc(trial.labels[trial.tested], self._chances[trial.tested])
         rows = [
-            {"kind": "shuffled", "title": "Shuffled labels", **shuffled._replace(auc=shuffled.chance)._asdict()},
-            {"kind": "baseline", "title": f"Logistic regression on {what}", **shuffled._replace(auc=plain)._asdict()},
+            shuffled._replace(auc=shuffled.chance).row("shuffled", f"Shuffled labels, in a ridge regression on {what}"),
+            shuffled._replace(auc=plain).row("baseline", f"Logistic regression on {what}"),
         ]
         if shuffled.chance > _WORTH_TELLING:
             text = f"Labels shuffled among the patients still reach AUC {shuffled.chance:.2f}."
@@ -99,9 +103,15 @@ class Baseline:
             train = np.flatnonzero(~np.isin(trial.patients, trial.patients[codes == site]))
             if len(test) >= _SITE_CASES and np.ptp(trial.labels[test]) and len({*trial.labels[train]}) == trial.classes:
                 splits[name] = Split(train, test)
-        if len(trial.splits) == 1:  # the test cases of a given split are never trained on
+        if (
+            len(trial.splits) == 1
+        ):  # the test cases of a given split are never trained on, and a new site is out already
             splits = {name: Split(np.setdiff1d(train, trial.tested), test) for name, (train, test) in splits.items()}
-            splits = {name: split for name, split in splits.items() if len({*trial.labels[split.train]}) > 1}
+            splits = {
+                name: split
+                for name, split in splits.items()
+                if len({*trial.labels[split.train]}) > 1 and len(split.train) < len(trial.splits[0].train)
+            }
         rows, z = list[dict[str, Any]](), []
         for (name, (_, test)), (_, unseen) in zip(
             splits.items(), each(self._fit, splits.values(), self._jobs), strict=True

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from secondread.cohort.case import spelling
+from secondread.cohort.clinical import FAMILY, MAX_LEVELS, categories
 from secondread.errors import counted, listed
 from secondread.study.audit.trial import Finding, Trial, auc_of_ranks
 from secondread.study.dataset import Dataset
@@ -44,12 +45,29 @@ def giveaways(data: Dataset, trial: Trial) -> list[Finding]:
         owners = np.append(chunk, chunk[gaps.any(axis=0)])
         for place in np.flatnonzero(true >= np.where(coded, _TOO_GOOD_FOR_A_CODE, _TOO_GOOD)):
             found[data.feature_names[owners[place]]] = float(true[place])
-    if not (names := sorted((name for name in found if found[name] > luck), key=lambda name: -found[name])):
+    found = {name: auc for name, auc in found.items() if auc > luck}
+    scores = {name: f"AUC {auc:.2f}" for name, auc in found.items()}
+    for name, strength in _telling_codes(data, trial, np.flatnonzero(supplied)).items():
+        if not any(known == name or known.startswith(f"{name}=") for known in found):
+            found[name], scores[name] = strength, f"Cramér's V {strength:.2f}"
+    if not (names := sorted(found, key=lambda name: -found[name])):
         return []
-    several = len(names) > 1
-    text = (
-        f"The column{'s' * several} {listed(names)} {'each ' * several}give{'s' * (not several)} the label away "
-        f"(AUC {'up to ' * several}{found[names[0]]:.2f})."
-    )
-    advice = "If that is an outcome, or was recorded after the diagnosis, leave it out with --exclude and run again."
+    text = f"The column '{names[0]}' gives the label away ({scores[names[0]]})"
+    text += f", and so {'do' if names[2:] else 'does'} {listed(names[1:])}." if names[1:] else "."
+    advice = "If that is an outcome, or was recorded after the diagnosis, --exclude it, or take it out of --clinical."
     return [Finding(kind="leaking_column", value=found[names[0]], text=text, advice=advice)]
+
+
+def _telling_codes(data: Dataset, trial: Trial, columns: np.ndarray) -> dict[str, float]:
+    """Columns of a few values or categories that sort the classes in no order of size."""
+    coded = {}
+    for column in columns:
+        if len(np.unique((values := data.table[0, trial.rows, column])[: 10 * MAX_LEVELS])) <= MAX_LEVELS:
+            coded[data.feature_names[column]] = np.unique(values, return_inverse=True)[1]
+    for name, levels in data.clinical.levels.items():
+        if levels:
+            coded[f"{FAMILY}_{name}"] = 1 + categories([data.cases[i].facts[name] for i in trial.rows]).codes
+    coded = {name: codes for name, codes in coded.items() if 1 < codes.max() <= MAX_LEVELS}
+    strengths = {name: trial.cramers_v(codes, trial.members.shape[1])[0] for name, codes in coded.items()}
+    luck = max((each[1:].max() for each in strengths.values()), default=0)
+    return {name: float(each[0]) for name, each in strengths.items() if each[0] > max(luck, _TOO_GOOD_FOR_A_CODE)}

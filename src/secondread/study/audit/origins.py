@@ -44,16 +44,13 @@ def associations(data: Dataset, trial: Trial) -> tuple[list[dict[str, Any]], lis
         # The rarest levels count as one, and so do the gaps.
         levels = np.where(codes < 0, _MOST_LEVELS + 1, np.minimum(codes, _MOST_LEVELS))[trial.rows]
         titles = dict(enumerate(names)) | {_MOST_LEVELS: "rare", _MOST_LEVELS + 1: "not given"}
-        shape = (len(trial.versions), trial.classes, _MOST_LEVELS + 2)
-        cells = np.ravel_multi_index((np.arange(shape[0])[:, None], trial.versions, levels), shape)
-        counts = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
-        strengths = _cramers_v(counts)
+        strengths, counts = trial.cramers_v(levels)
         strength, p = float(strengths[0]), float(np.mean(strengths >= strengths[0] - 1e-12))
         title, advice = _TRAITS[kind]
         title = "voxel size" if kind == "size" and data.modalities else title
         rows.append({"kind": kind, "title": title, "cramers_v": strength, "p": p})
-        if p <= 1 / shape[0] and strength**2 - np.mean(strengths[1:] ** 2) > _WORTH_TELLING**2:
-            own, others = (part / part.sum(axis=1, keepdims=True) for part in (counts[0], counts[0].sum(0) - counts[0]))
+        if p <= 1 / len(strengths) and strength**2 - np.mean(strengths[1:] ** 2) > _WORTH_TELLING**2:
+            own, others = (part / part.sum(axis=1, keepdims=True) for part in (counts, counts.sum(0) - counts))
             label, level = np.unravel_index((own - others).argmax(), own.shape)
             text = (
                 f"The class goes with the {title} (Cramér's V {strength:.2f}): it is '{titles[int(level)]}' for "
@@ -64,13 +61,6 @@ def associations(data: Dataset, trial: Trial) -> tuple[list[dict[str, Any]], lis
                 Finding(kind=kind, value=strength, text=text, advice=f"The model can learn that instead. {advice}")
             )
     return rows, findings
-
-
-def _cramers_v(counts: np.ndarray) -> np.ndarray:
-    """Of a stack of tables."""
-    rows, columns = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
-    phi = np.sum(counts**2 / np.maximum(rows * columns, 1), axis=(1, 2)) - 1
-    return np.sqrt(phi.clip(0) / max(1, min(np.count_nonzero(rows[0]), np.count_nonzero(columns[0])) - 1))
 
 
 def _sizes(sizes: np.ndarray, unit: str) -> list[str]:

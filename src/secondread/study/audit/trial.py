@@ -1,7 +1,7 @@
 """The cases and folds that the audit works on, and the shuffled labels that say what chance is."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from scipy.stats import rankdata
@@ -32,6 +32,11 @@ class Control(NamedTuple):
     """The mean over shuffled labels."""
     luck: float
     """What shuffled labels exceed once in a thousand."""
+    betrayed: tuple[int, float] | None = None
+    """The class that it tells best, with that AUC, if this is beyond luck."""
+
+    def row(self, kind: str, title: str) -> dict[str, Any]:
+        return {"kind": kind, "title": title, "auc": self.auc, "chance": self.chance, "luck": self.luck}
 
 
 class Trial:
@@ -68,17 +73,35 @@ class Trial:
             moments = known.T @ (targets - targets.mean(axis=0))
             for scored, probe in zip(scores, probes, strict=True):
                 scored[test] = probe(known, moments, new).reshape(len(test), -1, self.classes)
-        aucs = np.max([self._aucs(scored[self.tested]) for scored in scores], axis=0)
-        true, null = aucs[0], aucs[1:]
-        # With few patients the normal tail would lie beyond 1.
-        luck = min(null.mean() + _DEVIATIONS * null.std(), (1 + null.max()) / 2)
-        return Control(float(true), float(null.mean()), float(luck))
+        aucs = np.array([self._aucs(scored[self.tested]) for scored in scores])
+        means = np.ma.masked_invalid(aucs).mean(axis=2).filled(0.5).max(axis=0)
+        of_classes = np.nan_to_num(aucs, nan=0.5).max(axis=0)
+        label = int(of_classes[0].argmax())
+        betrayed = (
+            (label, float(of_classes[0, label])) if of_classes[0, label] > _luck(of_classes[1:].max(axis=1)) else None
+        )
+        return Control(float(means[0]), float(means[1:].mean()), _luck(means[1:]), betrayed)
 
     def _aucs(self, scores: np.ndarray) -> np.ndarray:
-        """For each version, the mean over the classes that were scored."""
+        """[version, class]"""
         members = self.members[self.tested]
-        sums = np.sum(rankdata(scores, axis=0), axis=0, where=members)
-        return np.ma.masked_invalid(auc_of_ranks(sums, members.sum(axis=0), len(members))).mean(axis=1).filled(0.5)
+        return auc_of_ranks(np.sum(rankdata(scores, axis=0), axis=0, where=members), members.sum(axis=0), len(members))
+
+    def cramers_v(self, levels: np.ndarray, versions: int = 1 + SHUFFLES) -> tuple[np.ndarray, np.ndarray]:
+        """Of the class against these codes, in each version; and the true table of classes by levels."""
+        shape = (versions, self.classes, int(levels.max()) + 1)
+        cells = np.ravel_multi_index((np.arange(versions)[:, None], self.versions[:versions], levels), shape)
+        counts = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+        rows, columns = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
+        phi = np.sum(counts**2 / np.maximum(rows * columns, 1), axis=(1, 2)) - 1
+        return np.sqrt(phi.clip(0) / max(1, min(np.count_nonzero(rows[0]), np.count_nonzero(columns[0])) - 1)), counts[
+            0
+        ]
+
+
+def _luck(null: np.ndarray) -> float:
+    """With few patients, the normal tail alone would lie beyond 1."""
+    return float(min(null.mean() + _DEVIATIONS * null.std(), (1 + null.max()) / 2))
 
 
 def auc_of_ranks(sums: np.ndarray, members: np.ndarray, cases: int) -> np.ndarray:
