@@ -25,6 +25,8 @@ peers: .venv/.installed
 	.venv-peers/bin/python -m pip install --quiet opencv-contrib-python-headless scikit-image scikit-learn \
 		dipy ducc0 lightgbm nibabel optuna pandas xgboost-cpu setuptools versioneer wheel
 	.venv-peers/bin/python -m pip install --quiet --no-build-isolation pyradiomics==3.0.1
+	python3.12 -m venv .venv-peers/pictologics  # it needs Python 3.12
+	.venv-peers/pictologics/bin/python -m pip install --quiet pictologics==0.9.0
 	$(PYTHON) -m venv .venv-peers/mafese  # it needs NumPy 1
 	.venv-peers/mafese/bin/python -m pip install --quiet mafese==1.0.0 "plotly<6" kaleido==0.2.1
 

@@ -11,6 +11,7 @@ HERE = Path(__file__).parent
 DATA = Path(os.environ.get("SECONDREAD_TEST_DATA", HERE.parent.parent / "shared" / "data"))
 PEER_PYTHON = os.environ.get("PEER_PYTHON", str(HERE.parent / ".venv-peers" / "bin" / "python"))
 MAFESE_PYTHON = os.environ.get("MAFESE_PYTHON", str(HERE.parent / ".venv-peers" / "mafese" / "bin" / "python"))
+PICTOLOGICS_PYTHON = os.environ.get("PICTOLOGICS_PYTHON", str(HERE.parent / ".venv-peers/pictologics/bin/python"))
 SECONDREAD = [sys.executable, "-m", "secondread"]
 
 

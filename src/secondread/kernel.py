@@ -47,3 +47,10 @@ def add_outer(typing_context: Any, target: Any, start: Any, left: Any, right: An
 def count_bits(typing_context: Any, word: Any) -> Any:
     """The number of ones in a 64-bit word, as one instruction."""
     return numba.int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def lowest_bit(typing_context: Any, word: Any) -> Any:
+    """The place of the lowest one in a 64-bit word that is not 0, as one instruction."""
+    never_zero = ir.Constant(ir.IntType(1), 1)
+    return numba.uint64(word), lambda context, builder, signature, arguments: builder.cttz(arguments[0], never_zero)

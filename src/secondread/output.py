@@ -6,7 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
-_OUR_HEADER = re.compile(
-    rb"case,((patient,)?(label,)?predicted,|(?!.*,label\b)\w*(firstorder_mean|embedding_0|diffusion_\w+),)"
-)
+_FIRST_FEATURE = rb"firstorder_mean|embedding_0|(diffusion|morph|loc|stat|ih|ivh|cm|rlm|szm|dzm|ngt|ngl)_\w+"
+_OUR_HEADER = re.compile(rb"case,((patient,)?(label,)?predicted,|(?!.*,label\b)(\w+_)?(%s),)" % _FIRST_FEATURE)
 
 
 @contextmanager
@@ -45,20 +44,27 @@ def require_writable(out: Path, option: str = "--out") -> None:
         )
 
 
-def csv_destination(out: str | os.PathLike[str], sources: list[Path]) -> Path:
+def table_destination(out: str | os.PathLike[str], sources: list[Path]) -> Path:
     """Checks, before any work, that writing `out` loses nothing."""
     out = Path(out)
-    if out.is_dir() or out.suffix.lower() != ".csv":
-        raise InputError(f"--out is '{out}'. Give the name of a CSV file, such as result.csv.")
+    if out.is_dir() or out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"--out is '{out}'. Give the name of a CSV or Parquet file, such as result.csv.")
     if out.exists() and any(source.exists() and out.samefile(source) for source in sources):
         raise InputError(f"--out '{out}' is also an input, which would be lost. Choose another name.")
-    if out.exists() and out.stat().st_size:
-        with out.open("rb") as file:
-            if not _OUR_HEADER.match(file.readline(1 << 20)):
-                raise InputError(
-                    f"--out '{out}' holds a table that no `extract` or `predict` wrote. Choose another name."
-                )
+    if out.exists() and out.stat().st_size and not _OUR_HEADER.match(_header(out)):
+        raise InputError(f"--out '{out}' holds a table that no `extract` or `predict` wrote. Choose another name.")
     return out
+
+
+def _header(path: Path) -> bytes:
+    if path.suffix.lower() == ".csv":
+        with path.open("rb") as file:
+            return file.readline(1 << 20)
+    from pyarrow import parquet
+
+    with suppress(ValueError):
+        return ",".join(parquet.read_schema(path).names).encode()
+    return b""
 
 
 def as_text(cell: str) -> str:
@@ -71,9 +77,12 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
-def write_csv(table: "pd.DataFrame", path: Path) -> None:
+def write_table(table: "pd.DataFrame", path: Path) -> None:
     with replacing(path) as file:
-        file.writelines(csv_bytes(table))
+        if path.suffix.lower() == ".parquet":
+            table.to_parquet(file, index=False)
+        else:
+            file.writelines(csv_bytes(table))
 
 
 def csv_bytes(table: "pd.DataFrame") -> Iterator[bytes]:

@@ -14,9 +14,9 @@ from skimage.feature import graycomatrix, graycoprops
 
 import secondread
 from secondread.features.glcm_volume import glcm_markers
-from secondread.features.glrlm import run_lengths
 from secondread.features.intensity import intensity_markers
-from secondread.features.levels import DIRECTIONS, grey_levels
+from secondread.features.lattice import Lattice
+from secondread.features.levels import grey_levels
 from secondread.features.tensor import tensor_maps
 from secondread.imaging.volumes.gradients import Gradients, read_gradients
 
@@ -74,10 +74,13 @@ def test_2d_cooccurrence_agrees_with_scikit_image_in_the_plane_of_acquisition():
     assert len(ours) == 56
 
 
+STEPS = np.array([(0, 0, 1)] + [(*row, k) for row in ((0, 1), (1, -1), (1, 0), (1, 1)) for k in (1, 0, -1)])
+
+
 @given(arrays(np.uint8, array_shapes(min_dims=3, max_dims=3, max_side=5), elements=st.integers(0, 2)).filter(np.any))
 def test_runs_are_counted_along_every_line(levels):
-    ours, cells = run_lengths(levels, 2), set(np.ndindex(levels.shape))
-    for step, matrix in zip(DIRECTIONS, ours, strict=True):
+    ours, cells = Lattice(levels, 2).runs(), set(np.ndindex(levels.shape))
+    for step, matrix in zip(STEPS, ours, strict=True):
         expected = np.zeros_like(matrix)
         for start in (cell for cell in cells if tuple(cell - step) not in cells):
             line = [levels[place] for k in range(5) if (place := tuple(start + k * step)) in cells]

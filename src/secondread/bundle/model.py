@@ -27,7 +27,7 @@ from secondread.models.certainty import Limits
 from secondread.models.harmonising import Harmoniser
 from secondread.models.novelty import LOOK, Neighbourhood, unlike
 from secondread.models.vote import Verdict, merged
-from secondread.output import csv_destination, require_writable, write_csv
+from secondread.output import require_writable, table_destination, write_table
 from secondread.parallel import each, worker_count
 from secondread.terminal import Terminal
 
@@ -75,6 +75,7 @@ class Model:
         out: str | os.PathLike[str] | None = None,
         *,
         mask: str | os.PathLike[str] | None = None,
+        mask_name: str = "",
         heat_maps: str | os.PathLike[str] | None = None,
         image: str = "",
         case: str = "",
@@ -87,11 +88,13 @@ class Model:
 
         A model with a network can draw each case's heat map in the folder `heat_maps`.
         """
+        if mask_name and self.features:
+            self = replace(self, features=self.features.model_copy(update={"mask_name": mask_name}))
         if heat_maps is not None and not self.embedder:
             raise InputError("Heat maps need a model with a network, such as one of the recipe aquila.")
         if heat_maps is not None:
             require_writable(Path(heat_maps), "--heat-maps")
-        destination = None if out is None else csv_destination(out, paths_of(inputs))
+        destination = None if out is None else table_destination(out, paths_of(inputs))
         terminal = Terminal(quiet)
         site = site or (self.sites.column if self.sites else "")
         options = CohortOptions(image=image, case=case, site=site, clinical=list(self.clinical.levels))
@@ -133,7 +136,7 @@ class Model:
             )
             predictions.insert(len(known) + 1, "heat_map", [str(path) for path in drawn])
         if destination:
-            write_csv(predictions, destination)
+            write_table(predictions, destination)
         return predictions
 
     def painter(self) -> HeatMaps:

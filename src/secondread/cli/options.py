@@ -10,24 +10,30 @@ def _reading(text: str, metavar: str = "COLUMN") -> Any:
     return Option(help=text, metavar=metavar, rich_help_panel="Reading the input", show_default=False)
 
 
+def radiomics(text: str, metavar: str | None = None, *names: str) -> Any:
+    return Option(*names, help=text, metavar=metavar, rich_help_panel="For the set ibsi", show_default=False)
+
+
 def choices(text: str, metavar: str = "NAMES") -> Any:
     return Option(help=text, metavar=metavar, rich_help_panel="What to compare", show_default=False)
 
 
 Cohort = Annotated[Path, Argument(help="A folder with a subfolder per class, or a sheet (CSV, TSV, XLSX).")]
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, volumes, folders or sheets.")]
-CsvOut = Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]
+CsvOut = Annotated[Path, Option(metavar="FILE.csv", help="The table to write, as CSV or .parquet.")]
 Recipe = Annotated[
     str | None,
     Option(metavar="NAME|FILE", help="auto (the default), acos, anosmia, aquila, slices or a TOML file."),
 ]
 Budget = Annotated[str | None, Option(metavar="quick|standard|paper", help="How hard to search.")]
-MaskFile = Annotated[Path | None, Option(metavar="FILE", help="The mask of a volume, or a folder of its slices.")]
+MaskFile = Annotated[
+    Path | None, Option(metavar="FILE", help="The mask: a volume, a folder of slices, RTSTRUCT or SEG.")
+]
 Classes = Annotated[str | None, Option(metavar="A,B,C", help="The classes, from healthy to most severe.")]
 Folds = Annotated[str | None, Option(metavar="N|loso", help="Folds by patient, or leave one patient out.")]
 Repeats = Annotated[int | None, Option(metavar="N", help="Cross-validate this often, reshuffled.")]
 Seed = Annotated[int | None, Option(metavar="N", help="One seed gives one result.")]
-Features = Annotated[str | None, Option(metavar="SET", help="acos, anosmia, diffusion or embedding.")]
+Features = Annotated[str | None, Option(metavar="SET", help="acos, anosmia, diffusion, ibsi or embedding.")]
 Backbone = Annotated[
     str | None, Option(metavar="NAME", help="mobilenet, vgg19, densenet, efficientnet or a timm name.")
 ]
@@ -42,6 +48,7 @@ SkipBad = Annotated[
 Image = Annotated[str | None, _reading("The column of image paths.")]
 Mask = Annotated[str | None, _reading("The column of mask paths.")]
 MaskLabels = Annotated[str | None, _reading("2 picks a label, 1,2 merges two, left=1,right=2 parts them.", "LABELS")]
+MaskName = Annotated[str | None, _reading("The region of an RTSTRUCT or SEG, such as GTV or 'GTV*'.", "NAME")]
 Label = Annotated[str | None, _reading("The column of classes.")]
 Patient = Annotated[str | None, _reading("The column of patient ids.")]
 Case = Annotated[str | None, _reading("The column of case names.")]

@@ -15,7 +15,7 @@ from secondread.cohort.case import Case, Cohort, CohortOptions, Purpose
 from secondread.cohort.columns import named_columns
 from secondread.cohort.folders import cohort_from_folder, text_of
 from secondread.cohort.rows import cohort_from_sheet
-from secondread.cohort.sheet import SUFFIXES, from_text, read_sheet
+from secondread.cohort.sheet import SUFFIXES, from_frame, read_sheet
 from secondread.errors import InputError, listed
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import is_volume_file
@@ -29,8 +29,7 @@ def read_cohort(
     """Reads a folder, a sheet or a data frame; for prediction, a single image too."""
     named = list(named_columns(options).values())
     if isinstance(source, pd.DataFrame):
-        text = source.to_csv(index=any(source.index.names), sep="\t")
-        cohort = cohort_from_sheet(from_text(text, named), Path(), options, purpose, features)
+        cohort = cohort_from_sheet(from_frame(source, named), Path(), options, purpose, features)
     else:
         path = Path(source)
         try:

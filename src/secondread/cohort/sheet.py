@@ -1,4 +1,4 @@
-"""A sheet as rows of text under a header, from CSV, TSV, their gzipped forms, or a workbook."""
+"""A sheet as rows of text under a header, from CSV, TSV, their gzipped forms, a workbook, or Parquet."""
 
 import csv
 import gzip
@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
+from pyarrow import ArrowException
 from python_calamine import CalamineError, CalamineWorkbook
 
 from secondread.cohort.columns import ROLE_OF, key
@@ -18,7 +20,7 @@ from secondread.text import decode
 
 MAX_SHEET_BYTES = 2 << 30
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
-SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".gz", *WORKBOOKS}
+SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".gz", ".parquet", *WORKBOOKS}
 _LOOK_AHEAD = 30  # rows searched for the header
 
 Row = tuple[int, list[str]]
@@ -45,15 +47,21 @@ def read_sheet(path: Path, named: Iterable[str]) -> Sheet:
             raise _too_large()
         if path.suffix.lower() in WORKBOOKS:
             return _from_workbook(path, named)
+        if path.suffix.lower() == ".parquet":
+            return from_frame(pd.read_parquet(path), named)
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             content = bytearray()
             while chunk := file.read(1 << 24):
                 content += chunk
                 if len(content) > MAX_SHEET_BYTES:
                     raise _too_large()
-    except (OSError, EOFError, zlib.error, CalamineError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, CalamineError, zipfile.BadZipFile, ArrowException) as error:
         raise InputError(f"The sheet cannot be read ({error}). Save it again as CSV or XLSX.") from None
     return from_text(decode(content), named)
+
+
+def from_frame(frame: pd.DataFrame, named: Iterable[str]) -> Sheet:
+    return from_text(frame.to_csv(index=any(frame.index.names), sep="\t"), named)
 
 
 def from_text(text: str, named: Iterable[str]) -> Sheet:

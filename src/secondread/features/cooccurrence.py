@@ -7,7 +7,7 @@ import numpy as np
 from secondread.kernel import kernel
 
 
-def flattened(levels: np.ndarray, offsets: Sequence[Sequence[int]]) -> tuple[np.ndarray, slice, list[int]]:
+def _flattened(levels: np.ndarray, offsets: Sequence[Sequence[int]]) -> tuple[np.ndarray, slice, list[int]]:
     """`levels` padded with zeros and flattened, so that an offset is one shift that needs no bounds check.
 
     Also gives the part that holds the levels, which is a whole number of 64-bit words, and the shifts.
@@ -27,7 +27,7 @@ def cooccurrence(levels: np.ndarray, totals: np.ndarray, offsets: Sequence[Seque
 
     `levels` has 8 or 16 bits and runs from 1, with 0 outside the region. `totals[i - 1]` counts level i.
     """
-    flat, part, shifts = flattened(levels, offsets)
+    flat, part, shifts = _flattened(levels, offsets)
     count, lanes = len(totals), tuple(range(8 // levels.itemsize))
     tables = np.zeros((len(shifts), 2, count + 1, count + 1), np.int32)
     unequal = np.empty(len(flat) // len(lanes) + 1, np.uint32)

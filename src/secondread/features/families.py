@@ -7,7 +7,19 @@ import numpy as np
 from secondread.errors import InputError, listed
 
 _MATRICES = ("glcm", "glrlm", "glszm", "gldm", "ngtdm")
-FAMILIES = ("firstorder", *_MATRICES, "hog", "shape", "sh", "diffusion", "embedding", "stages", "grid", "clinical")
+FAMILIES: tuple[str, ...] = (
+    "firstorder",
+    *_MATRICES,
+    "hog",
+    "shape",
+    "sh",
+    "diffusion",
+    "embedding",
+    "stages",
+    "grid",
+    "clinical",
+)
+FAMILIES += ("morph", "loc", "stat", "ih", "ivh", "cm", "rlm", "szm", "dzm", "ngt", "ngl")  # IBSI's tags
 OTHER = "other"
 
 

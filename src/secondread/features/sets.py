@@ -10,8 +10,8 @@ from pydantic import Field, PositiveFloat, field_validator
 
 from secondread.errors import listed
 from secondread.features import first_order, glcm, hog
+from secondread.features.ibsi.settings import Radiomics
 from secondread.features.levels import MAX_LEVELS
-from secondread.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,9 @@ class PictureSet:
 @dataclass(frozen=True)
 class VolumeSet:
     function: str
-    """Its name in `markers.py`, which is slow to import: from a scan's regions to named values."""
-    needs_mask: bool
+    """From a scan's regions to named values. It is slow to import, and so given by its path in this package."""
+    needs_mask: bool = False
+    needs_surroundings: bool = False
 
 
 def _acos(grey: np.ndarray) -> np.ndarray:
@@ -44,16 +45,22 @@ PICTURE_SETS = {
 }
 EMBEDDING = "embedding"  # of pictures and of volumes
 AUTO = "auto"  # the plan chooses
-VOLUME_SETS = {"anosmia": VolumeSet("anosmia", needs_mask=True), "diffusion": VolumeSet("diffusion", needs_mask=False)}
+IBSI = "ibsi"  # which takes a 2D image for a volume of one slice
+VOLUME_SETS = {
+    "anosmia": VolumeSet("markers:anosmia", needs_mask=True),
+    "diffusion": VolumeSet("markers:diffusion"),
+    IBSI: VolumeSet("ibsi.describing:ibsi", needs_surroundings=True),
+}
 
 
-class Features(Settings):
+class Features(Radiomics):
     """All but `set` concern volumes."""
 
     set: str = "acos"
-    bins: Annotated[int, Field(ge=2, le=MAX_LEVELS)] = 32
+    bins: Annotated[int, Field(ge=2, le=MAX_LEVELS)] | Literal[0] = 0
     bin_width: Annotated[float, Field(ge=0)] = 0.0
     mask_labels: str = ""
+    mask_name: str = ""
     diffusion_texture: Literal["unweighted", "fa", "md"] = "unweighted"
     spacing: Annotated[tuple[PositiveFloat, ...], Field(max_length=3)] = ()
 
@@ -68,6 +75,8 @@ class Features(Settings):
             raise ValueError(f"there is no {listed(unknown)}; choose from {listed(offered)}")
         if PICTURE_SETS.keys() & names and VOLUME_SETS.keys() & names:
             raise ValueError("sets of 2D images and of volumes do not go together")
+        if {"anosmia", "diffusion"} <= {*names}:
+            raise ValueError("anosmia has the diffusion measures already")
         return "+".join(name for name in offered if name in names)
 
     @field_validator("spacing")

@@ -3,22 +3,24 @@
 import hashlib
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import orjson
 
 from secondread.deep.runtime import Embedder
 from secondread.errors import InputError, counted
-from secondread.features import markers
 from secondread.features.appearance import clues_of_region
 from secondread.features.embedding import pooled
+from secondread.features.ibsi.processing import reach
 from secondread.features.plan import Description, Fetch, Plan
-from secondread.features.sets import EMBEDDING, VOLUME_SETS, Features
-from secondread.features.shape.harmonics import DEGREE, expand
+from secondread.features.sets import EMBEDDING, IBSI, VOLUME_SETS, Features
+from secondread.features.sources import textured
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.masked import masked_slices
 from secondread.imaging.volumes.overlay import overlay, sketch_region
 from secondread.imaging.volumes.reading import Regions, read_regions
+from secondread.imaging.volumes.region import Region, usual_reach
 
 FEWEST_VOXELS = 2
 _MOST_TO_MERGE = 32
@@ -31,7 +33,7 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
             raise InputError(
                 f"'{settings.set}' needs a mask. Give it in a sheet's mask column, or beside one volume with --mask."
             )
-        regions, patient = read_regions(scan, settings.spacing or None, described.remarks)
+        regions, patient = _read(scan, settings, described.remarks, looking=plan.purpose != "extract")
         first = regions.all()[0]
         described.patient = described.patient or patient
         recognisable.append((bool(regions.gradients or regions.maps), first))
@@ -48,17 +50,18 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
             described.overlays[scan.modality] = overlay(first)
         for name, labels in settings.regions().items():
             chosen = regions.only(labels)
+            _require_values(chosen)
             described.remarks += [f"The mask has no label {one}" for one in labels or () if one not in present]
-            key = (settings, _digest(chosen))
             for kind in () if plan.checking else settings.sets:
                 if kind != EMBEDDING:
-                    found, about = fetch((*key, kind), partial(_compute, kind, chosen, settings))
+                    given = regions.only(labels, tight=False) if VOLUME_SETS[kind].needs_surroundings else chosen
+                    found, about = fetch((kind, settings, _digest(given)), partial(_compute, kind, given, settings))
                     names, remarks = orjson.loads(about.tobytes())
                     described.remarks += remarks
                     values.append(found)
                 elif embedder := plan.embedder:
                     values += fetch(
-                        (*key, embedder.digest, plan.network, plan.preparation, first.hounsfield),
+                        (settings, _digest(chosen), embedder.digest, plan.network, plan.preparation, first.hounsfield),
                         partial(_embed, chosen, plan, embedder),
                     )
                     names = embedder.names
@@ -76,10 +79,25 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
     return described
 
 
+def first_region(scan: Scan, settings: Features) -> Region:
+    return _read(scan, settings, [], looking=True)[0].all()[0]
+
+
+def _read(scan: Scan, settings: Features, remarks: list[str], looking: bool) -> tuple[Regions, str]:
+    """With the surroundings that the features need and, for `looking` at it, those that show where it lies."""
+
+    def around(spacing: np.ndarray) -> np.ndarray:
+        return np.maximum(usual_reach(spacing) * looking, reach(settings, spacing) * (IBSI in settings.sets))
+
+    return read_regions(scan, settings.spacing or None, remarks, settings.mask_name, around)
+
+
 def rebuilt_shape(scans: tuple[Scan, ...], settings: Features) -> dict[int, np.ndarray]:
     """The largest piece of the most finely sampled mask, through each of some degrees."""
+    from secondread.features.shape.harmonics import DEGREE, expand  # slow to import
+
     labels = next(iter(settings.regions().values()))
-    regions = [read_regions(scan, settings.spacing or None, [])[0].all()[0].only(labels) for scan in scans]
+    regions = [first_region(scan, settings).only(labels) for scan in scans]
     finest = min(regions, key=lambda region: region.spacing.prod())
     expansion = expand(finest.pieces()[0][0], finest.spacing)
     return {degree: expansion.rebuilt(degree) for degree in (1, 2, 4, 8, 16, DEGREE)}
@@ -89,21 +107,25 @@ def _format(path: Path | None) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix if path and path.is_file() else "folder"
 
 
+def _require_values(regions: Regions) -> None:
+    for region in regions.all():
+        if (count := len(region.values())) < FEWEST_VOXELS:
+            raise InputError(f"The mask marks only {counted(count, 'voxel')}: too small. Draw the whole region.")
+
+
 def _digest(regions: Regions) -> str:
-    """Of the voxels themselves, so that it holds for any format. Also refuses what cannot be described."""
+    """Of the voxels themselves, so that it holds for any format."""
     digest = hashlib.sha256(repr(list(regions.maps)).encode())
     for region in regions.all():
-        values = region.values()
-        if len(values) < FEWEST_VOXELS:
-            raise InputError(f"The mask marks only {counted(len(values), 'voxel')}: too small. Draw the whole region.")
-        digest.update(repr((region.labels.shape, region.spacing.tolist(), region.slice_axis)).encode())
-        for array in (region.labels, values, *(regions.gradients or ())):
-            digest.update(np.ascontiguousarray(array).data)
+        grid = (region.labels.shape, region.spacing.tolist(), region.slice_axis, region.whole, region.corner)
+        digest.update(repr(grid).encode())
+        for array in (region.labels, region.voxels, *(regions.gradients or ())):
+            digest.update(np.ascontiguousarray(array.T).data)
     return digest.hexdigest()
 
 
 def _slices(regions: Regions, plan: Plan) -> np.ndarray:
-    region, values = markers.pictured(regions, plan.features)
+    region, values = textured(regions, plan.features)
     network = plan.network
     window = network.window or (plan.preparation.ct_window if region.hounsfield else None)
     return masked_slices(region, values, window, network.slices, network.size, network.side)
@@ -115,7 +137,7 @@ def _embed(regions: Regions, plan: Plan, embedder: Embedder) -> list[np.ndarray]
 
 def _compute(kind: str, regions: Regions, settings: Features) -> list[np.ndarray]:
     remarks: list[str] = []
-    found = getattr(markers, VOLUME_SETS[kind].function)(regions, settings, remarks)
+    found = resolve_name(f"secondread.features.{VOLUME_SETS[kind].function}")(regions, settings, remarks)
     values = np.array(list(found.values()), np.float64)
     if not np.isfinite(values).all():
         raise InputError("The values inside the mask are too extreme to describe. Rescale the image.")

@@ -71,10 +71,10 @@ def load_recipe(
 
 def feature_sections(
     features: str | None,
-    mask_labels: str | None,
     backbone: str | None,
     weights: str | os.PathLike[str] | None,
     recipe: "str | os.PathLike[str] | Recipe | None" = None,
+    **keys: Any,
 ) -> dict[str, dict[str, Any]]:
     """The recipe's keys for these options. Naming a network asks for its embedding, unless `recipe` uses one."""
     from secondread.features.sets import AUTO, EMBEDDING
@@ -88,7 +88,7 @@ def feature_sections(
     ):
         features = EMBEDDING
     return {
-        "features": {"set": features, "mask_labels": mask_labels},
+        "features": {"set": features, **keys},
         "network": {"backbone": backbone, "weights": os.path.abspath(weights) if weights else "" if backbone else None},
     }
 

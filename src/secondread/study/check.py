@@ -27,6 +27,7 @@ def check(
     jobs: int | None = None,
     test: Source | None = None,
     mask_labels: str | None = None,
+    mask_name: str | None = None,
     quiet: bool = False,
     **reading: Any,
 ) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def check(
     terminal = Terminal(quiet)
     sections = {
         "validation": {"folds": folds},
-        "features": {"mask_labels": mask_labels},
+        "features": {"mask_labels": mask_labels, "mask_name": mask_name},
         "cohort": reading | {"classes": classes},
     }
     cases, recipe = open_cohort(cohort, recipe, None, **sections)

@@ -2,16 +2,21 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
+import tomli_w
 
+from secondread import __version__
 from secondread.cohort.case import CohortOptions
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
 from secondread.errors import InputError
 from secondread.features.cache import Cache
 from secondread.features.extraction import extract_cohort
+from secondread.features.ibsi.settings import Radiomics
 from secondread.features.plan import Plan
-from secondread.output import csv_destination, write_csv
+from secondread.features.sets import IBSI
+from secondread.output import replacing, table_destination, write_table
 from secondread.parallel import worker_count
 from secondread.recipes.loading import feature_sections, load_recipe
 from secondread.recipes.schema import Recipe
@@ -27,6 +32,7 @@ def extract(
     *,
     mask: str | os.PathLike[str] | None = None,
     mask_labels: str | None = None,
+    mask_name: str | None = None,
     bins: int | None = None,
     bin_width: float | None = None,
     backbone: str | None = None,
@@ -37,28 +43,33 @@ def extract(
     skip_bad: bool = False,
     jobs: int | None = None,
     quiet: bool = False,
+    **radiomics: Any,
 ) -> pd.DataFrame:
     """A `case` column, then a column per feature.
 
-    Images are taken as they are, unless `recipe` asks for the settings that its studies use.
+    Images are taken as they are, unless `recipe` asks for the settings that its studies use. `radiomics` takes the
+    keys of `[features]` for the set `ibsi`, such as `resample` and `filters`.
     """
-    if bins is not None and bin_width is not None:
-        raise InputError("Give --bins or --bin-width, not both.")
+    if (bins is not None and bin_width is not None) or radiomics.keys() >= {"ivh_bins", "ivh_bin_width"}:
+        raise InputError("Give --bins or --bin-width, not both; and likewise for --ivh-bins.")
     cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask)
     if not (features or recipe or backbone or weights) and cohort.holds_volumes():
         features = "anosmia"
-    sections = feature_sections(features, mask_labels, backbone, weights)
-    sections["features"] |= {"bins": bins, "bin_width": 0 if bins else bin_width}
+    keys = {"mask_labels": mask_labels, "mask_name": mask_name, "bins": bins, "bin_width": 0 if bins else bin_width}
+    sections = feature_sections(features, backbone, weights, None, **keys, **radiomics)
     chosen = load_recipe(recipe or Recipe(name="extract"), None, **sections)
     chosen = plan_features(chosen, cohort)[0]
     if chosen.fine_tunes():
         raise InputError(f"The features of '{chosen.name}' come from a network trained within a study. Drop --recipe.")
     volumes = chosen.features.of_volumes(cohort.holds_volumes())
-    if not volumes and (mask or mask_labels or bins or bin_width):
+    standard = IBSI in chosen.features.sets
+    if not standard and (misplaced := [name for name in radiomics if name in Radiomics.model_fields]):
+        raise InputError(f"--{misplaced[0].replace('_', '-')} is for --features {IBSI}.")
+    if not volumes and (mask or mask_labels or mask_name or bins or bin_width):
         raise InputError(
             f"'{chosen.features.set}' describes a whole 2D image at fixed grey levels, and takes no mask or bins."
         )
-    destination = None if out is None else csv_destination(out, paths_of(inputs))
+    destination = None if out is None else table_destination(out, paths_of(inputs))
     terminal = Terminal(quiet)
     plan = Plan(chosen.features, volumes, chosen.image, network=chosen.network, embedder=ready_network(chosen))
     found = extract_cohort(cohort, plan, Cache(), worker_count(jobs), terminal)
@@ -67,5 +78,11 @@ def extract(
     table = pd.DataFrame(found.table[0], columns=found.names, copy=False)
     table.insert(0, "case", [one.name for one in distinct_names(cohort.cases)])
     if destination:
-        write_csv(table, destination)
+        write_table(table, destination)
+    if destination and standard:
+        settings = {"name": "extract", "features": chosen.features.model_dump(mode="json")}
+        with replacing(destination.with_name(f"{destination.name}.toml")) as file:
+            file.write(
+                f"# SecondRead {__version__}. Pass this to --recipe to repeat it.\n{tomli_w.dumps(settings)}".encode()
+            )
     return table

@@ -70,10 +70,10 @@ def _picture(data: Dataset, case: Case, recipe: Recipe) -> bytes:
     if not data.features:
         return b""
     if data.modalities:
+        from secondread.features.volumes import first_region
         from secondread.imaging.volumes.overlay import overlay
-        from secondread.imaging.volumes.reading import read_regions
 
-        return overlay(read_regions(case.scans[0], data.features.spacing or None, [])[0].all()[0])
+        return overlay(first_region(case.scans[0], data.features))
     grey = _grey(case, recipe)
     small = resize(grey, *(max(1, side * _SIDE // max(grey.shape)) for side in grey.shape))
     return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

@@ -69,6 +69,8 @@ def take_in(
         given = {case.patient for case in cohort.cases}
         if volumes and recipe.augmentation.copies:
             raise InputError("Volumes are not augmented. Use the anosmia recipe, or remove [augmentation].")
+        if recipe.features.diagnostics:
+            raise InputError("features.diagnostics is for `extract`: a model would learn from them. Remove it.")
         steps = (recipe.image, recipe.augmentation, recipe.validation.seed)
         plan = Plan(recipe.features, volumes, *steps, "study", checking, recipe.network, embedder)
         found = extract_cohort(cohort, plan, Cache(), jobs, terminal)

@@ -14,7 +14,7 @@ from secondread.errors import InputError, counted
 from secondread.features.cache import Cache
 from secondread.features.embedding import frozen
 from secondread.features.families import OTHER
-from secondread.features.sets import AUTO, EMBEDDING
+from secondread.features.sets import AUTO, EMBEDDING, IBSI
 from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset, Step
@@ -30,8 +30,14 @@ def plan_features(recipe: Recipe, cohort: Cohort, networks: bool = True) -> tupl
         return recipe, []
     if cohort.holds_volumes():
         named = (recipe.network.backbone, recipe.network.weights) != (Network().backbone, "")
-        chosen = "anosmia" + f"+{EMBEDDING}" * named
-        step = Step(choice="Texture and shape markers within each mask", reason="The cases are volumes.")
+        masked = any(scan.mask for case in cohort.cases for scan in case.scans)
+        chosen = f"{'anosmia' if masked else 'diffusion'}+{IBSI}" + f"+{EMBEDDING}" * named
+        choice = (
+            "IBSI features and the anosmia markers, within each mask"
+            if masked
+            else "IBSI features of each whole volume"
+        )
+        step = Step(choice=choice, reason=f"The cases are volumes{'' if masked else ' without masks'}.")
     elif obstacle := _obstacle(recipe) if networks else "Nothing is computed.":
         chosen, step = "acos", Step(choice="Texture features alone", reason=f"The cases are 2D images. {obstacle}")
     else:
@@ -80,7 +86,7 @@ def planned(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[Step]]:
         reason = "Otherwise the family with most features would drown the rest."
         steps.append(Step(choice=f"Each family has its own models, and their mean decides: {sizes}", reason=reason))
     if recipe.selection.optimizer == "none":
-        reason = "Swarms, tuning and stacking did not beat fixed settings across public cohorts."
+        reason = "Swarms, tuning and stacking gave no steady gain across public cohorts."
         steps.append(Step(choice="No feature selection and no tuning", reason=reason))
     if costly and recipe.budget == "standard":
         sections["validation"] = {"inner_folds": min(3, recipe.validation.inner_folds)}

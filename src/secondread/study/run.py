@@ -69,6 +69,7 @@ def run(
     backbone: str | None = None,
     weights: str | os.PathLike[str] | None = None,
     mask_labels: str | None = None,
+    mask_name: str | None = None,
     sensitivity: float | None = None,
     coverage: float | None = None,
     audit: bool | None = None,
@@ -87,7 +88,9 @@ def run(
     require_writable(out)
     sections = {
         "validation": validation,
-        **feature_sections(features, mask_labels, backbone, weights, recipe or DEFAULT),
+        **feature_sections(
+            features, backbone, weights, recipe or DEFAULT, mask_labels=mask_labels, mask_name=mask_name
+        ),
         "certainty": {"sensitivity": sensitivity, "coverage": coverage},
         "audit": {"enabled": audit, "leaky": leaky},
         "report": {"pictures": pictures},

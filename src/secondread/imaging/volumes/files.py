@@ -44,6 +44,12 @@ def open_volume(path: Path, as_mask: bool = False) -> Volume:
         return open_slices(files, as_mask)
 
 
+def dicom_files(path: Path) -> list[Path]:
+    """The file itself, or those in the folder."""
+    files = [] if is_volume_file(path) or not os.path.exists(path) else [path] if path.is_file() else _images_in(path)
+    return list(filter(_starts_as_dicom, files))
+
+
 def _images_in(folder: Path) -> list[Path]:
     """Those in the folder itself or, if it has none, those below it."""
     for found in (folder.glob("*"), folder.rglob("*")):

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from secondread.errors import InputError
+from secondread.imaging.files import decoding
 from secondread.imaging.scan import Scan
-from secondread.imaging.volumes.files import open_volume
+from secondread.imaging.volumes.files import dicom_files, open_volume
 from secondread.imaging.volumes.gradients import Gradients, read_gradients, sidecar
 from secondread.imaging.volumes.mask import Mask, on_grid, read_mask
-from secondread.imaging.volumes.region import Region, cut_region
+from secondread.imaging.volumes.region import Reach, Region, cut_region, usual_reach
 from secondread.imaging.volumes.volume import Volume
 
 
@@ -26,13 +27,18 @@ class Regions:
     def all(self) -> list[Region]:
         return [region for region in (self.image, *self.maps.values()) if region]
 
-    def only(self, labels: list[int] | None) -> "Regions":
-        maps = {name: region.only(labels) for name, region in self.maps.items()}
-        return replace(self, image=self.image and self.image.only(labels), maps=maps)
+    def only(self, labels: list[int] | None, tight: bool = True) -> "Regions":
+        maps = {name: region.only(labels, tight) for name, region in self.maps.items()}
+        return replace(self, image=self.image and self.image.only(labels, tight), maps=maps)
 
 
-def read_regions(scan: Scan, spacing: tuple[float, ...] | None, remarks: list[str]) -> tuple[Regions, str]:
-    """The regions, and DICOM's patient id. Without a mask, the region is the whole volume."""
+def read_regions(
+    scan: Scan, spacing: tuple[float, ...] | None, remarks: list[str], name: str = "", reach: Reach = usual_reach
+) -> tuple[Regions, str]:
+    """The regions, and DICOM's patient id. Without a mask, the region is the whole volume.
+
+    `name` chooses among the regions of an RTSTRUCT or a SEG.
+    """
     files = {role: path for role, path in (("image", scan.image), ("fa", scan.fa), ("md", scan.md)) if path}
     volumes, regions, mask = {}, {}, None
     for role, path in files.items():
@@ -40,7 +46,7 @@ def read_regions(scan: Scan, spacing: tuple[float, ...] | None, remarks: list[st
             volumes[role] = _checked(open_volume(path), several_frames=role == "image")
     if scan.mask:
         with _about("mask", scan.mask):
-            mask = read_mask(open_volume(scan.mask, as_mask=True), remarks)
+            mask = _open_mask(scan.mask, next(iter(volumes.values())), name, remarks)
     for role, volume in volumes.items():
         with _about("mask", scan.mask):
             laid = (
@@ -51,7 +57,7 @@ def read_regions(scan: Scan, spacing: tuple[float, ...] | None, remarks: list[st
         if not (laid.grid.measured or spacing):
             remarks.append("The files give no voxel size, so 1 mm is assumed (features.spacing sets it)")
         with _about(role, files[role]):
-            regions[role] = cut_region(laid, spacing)
+            regions[role] = cut_region(laid, spacing, reach)
     gradients = None
     if scan.image and (frames := volumes["image"].frames) > 1:
         bval, bvec = scan.bval or sidecar(scan.image, "bval"), scan.bvec or sidecar(scan.image, "bvec")
@@ -62,6 +68,17 @@ def read_regions(scan: Scan, spacing: tuple[float, ...] | None, remarks: list[st
             )
         gradients = read_gradients(bval, bvec, frames)
     return Regions(regions.pop("image", None), gradients, regions), next(iter(volumes.values())).patient
+
+
+def _open_mask(path: Path, image: Volume, name: str, remarks: list[str]) -> Mask:
+    with decoding():
+        if files := dicom_files(path):
+            from secondread.imaging.volumes.outlines import read_outlines  # slow to import
+
+            if mask := read_outlines(files, image, name, remarks):
+                return mask
+    remarks += ["The mask has no named regions, so --mask-name does not apply"] * bool(name)
+    return read_mask(open_volume(path, as_mask=True), remarks)
 
 
 def _checked(volume: Volume, several_frames: bool) -> Volume:

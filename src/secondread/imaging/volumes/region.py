@@ -1,5 +1,6 @@
 """The part of a volume that a mask marks, turned to one orientation whatever the file's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -27,6 +28,10 @@ class Region:
     stated_axis: int = 2
     """The slice axis that the file states, else the axial one."""
     hounsfield: bool = False
+    whole: tuple[int, ...] = ()
+    """The shape of the image that it is cut from."""
+    corner: tuple[int, ...] = (0, 0, 0)
+    """Where it starts in that."""
 
     @property
     def slice_axis(self) -> int:
@@ -37,16 +42,19 @@ class Region:
                 return axis
         return int(self.spacing.argmax())
 
-    def only(self, labels: list[int] | None = None) -> Self:
-        """With these labels alone, or with all, and cut to their bounding box."""
+    def only(self, labels: list[int] | None = None, tight: bool = True) -> Self:
+        """With these labels alone, or with all; if `tight`, cut to their bounding box."""
         kept = self.labels if labels is None else np.where(np.isin(self.labels, labels), self.labels, 0)
         if not kept.any():
             raise InputError(
                 f"The mask has no label {' or '.join(map(str, labels or []))}; it has "
                 f"{', '.join(map(str, self.present()))}. Correct --mask-labels or the mask."
             )
+        if not tight:
+            return replace(self, labels=kept)
         box = bounding_box(kept != 0)
-        return replace(self, voxels=self.voxels[box], labels=kept[box])
+        corner = tuple(start + side.start for start, side in zip(self.corner, box, strict=True))
+        return replace(self, voxels=self.voxels[box], labels=kept[box], corner=corner)
 
     def present(self) -> list[int]:
         return np.unique(self.labels[self.labels != 0]).tolist()
@@ -81,14 +89,22 @@ class Region:
         return left | (~right & (x < (x[left].mean() + x[right].mean()) / 2))
 
 
-def cut_region(mask: Mask, spacing: tuple[float, ...] | None) -> Region:
+Reach = Callable[[np.ndarray], np.ndarray]
+"""From the voxels' size, to how many of them are kept around a mask along each axis."""
+
+
+def usual_reach(spacing: np.ndarray) -> np.ndarray:
+    return np.minimum(np.ceil(_SURROUNDINGS / spacing - 1e-3), 32).astype(int)
+
+
+def cut_region(mask: Mask, spacing: tuple[float, ...] | None, reach: Reach) -> Region:
     """`mask` lies on the image's grid. `spacing` stands in where the files give no voxel size."""
     image = mask.grid
     if not mask.labels.any():
         raise InputError("The mask falls between the image's voxels, and marks none. Draw it on this image.")
     axes = image.affine[:3, :3] if image.measured else np.diag(np.multiply(spacing or 1.0, [-1, -1, 1]))
     sizes = np.linalg.norm(axes, axis=0)
-    margin = np.minimum(np.ceil(_SURROUNDINGS / sizes - 1e-3), 32).astype(int)
+    margin = reach(sizes)
     marked = bounding_box(mask.labels != 0)
     start, stop = (mask.corner + [getattr(side, end) for side in marked] for end in ("start", "stop"))
     low, high = np.maximum(start - margin, 0), np.minimum(stop + margin, image.shape)
@@ -106,6 +122,8 @@ def cut_region(mask: Mask, spacing: tuple[float, ...] | None) -> Region:
         rounded,
         stated,
         image.hounsfield,
+        tuple(image.shape[axis] for axis in order),
+        tuple(int(image.shape[a] - high[a] if k in backwards else low[a]) for k, a in enumerate(order)),
     )
 
 

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydicom import uid
 from pydicom.dataset import Dataset
 
 from secondread.errors import InputError, counted
 from secondread.imaging.dicom import decode_frame, frame_count, frame_group, parse, patient_id, read_header
+from secondread.imaging.volumes.outlines import OUTLINES
 from secondread.imaging.volumes.volume import LPS_TO_RAS, Volume
 
 _LOCALIZER_SLICES = 3  # a series of at most this many, beside a longer one, is taken for a localizer
-_OUTLINES = (uid.RTStructureSetStorage, uid.SegmentationStorage)
 
 
 class _Slice(NamedTuple):
@@ -66,6 +65,7 @@ def open_series(paths: list[Path]) -> Volume:
         slice_axis=2,
         patient=patient_id(first.header),
         hounsfield=first.header.get("Modality") == "CT",
+        frame=str(first.header.get("FrameOfReferenceUID") or ""),
     )
 
 
@@ -75,10 +75,10 @@ def _one_series(paths: list[Path]) -> list[_Slice]:
     for path in paths:
         header = read_header(path)
         kind = header.get("SOPClassUID")
-        if kind in _OUTLINES or "Rows" not in header:
+        if kind in OUTLINES or "Rows" not in header:
             if kind is None or "Image" in kind.name:
                 raise InputError(f"'{path.name}' is truncated or damaged. Copy or export the series again.")
-            outlines |= kind in _OUTLINES
+            outlines |= kind in OUTLINES
             continue
         for one in _slices(path, header):
             # The same slice may have been copied in twice.
@@ -96,7 +96,7 @@ def _one_series(paths: list[Path]) -> list[_Slice]:
                 )
     if not stacks:
         found = (
-            "RTSTRUCT or DICOM-SEG, which is not read. Convert it to NIfTI"
+            "RTSTRUCT or DICOM-SEG, which is a mask. Give it as that, and its series as the image"
             if outlines
             else "no DICOM image. Check the path"
         )

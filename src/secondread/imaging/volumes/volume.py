@@ -36,6 +36,8 @@ class Volume:
     lossy: bool = False
     patient: str = ""
     hounsfield: bool = False
+    frame: str = ""
+    """DICOM's frame of reference."""
 
     def __post_init__(self) -> None:
         if math.prod(self.shape) * self.frames > MAX_VOXELS or math.prod(self.shape[:2]) > MAX_PIXELS:

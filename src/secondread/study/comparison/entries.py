@@ -80,7 +80,7 @@ def backbone_axis(given: Several) -> Axis:
     axis, items = {}, map(str, as_items(given))
     for item in (one for asked in items for one in (BACKBONES if asked.lower() == "all" else [asked])):
         name, _, weights = item.partition("=")
-        axis[f"{name} ({Path(weights).name})" if weights else name] = feature_sections(None, None, name, weights)
+        axis[f"{name} ({Path(weights).name})" if weights else name] = feature_sections(None, name, weights)
     return axis
 
 

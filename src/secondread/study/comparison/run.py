@@ -74,6 +74,7 @@ def compare(
     jobs: int | None = None,
     test: Source | None = None,
     mask_labels: str | None = None,
+    mask_name: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
     **reading: Any,
@@ -94,7 +95,7 @@ def compare(
     sections = {
         "validation": {"folds": folds, "repeats": repeats, "seed": seed},
         "selection": {"agents": agents, "iterations": iterations},
-        "features": {"mask_labels": mask_labels},
+        "features": {"mask_labels": mask_labels, "mask_name": mask_name},
         "cohort": reading | {"classes": classes},
     }
     recipes = _recipes(sources[0], choices.as_items(recipe) or [None], budget, sections, bool(selectors))
