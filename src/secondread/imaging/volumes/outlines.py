@@ -83,7 +83,7 @@ def _choose(titles: list[str], name: str) -> list[int]:
 
 
 def _filled(header: Dataset, numbers: list[int], image: Volume) -> Mask:
-    """A voxel is inside if its centre is within an odd number of its slice's contours, so an inner one is a hole."""
+    """A voxel is inside if its centre is on one of its slice's contours, or within an odd number of them."""
     to_index, contours = np.linalg.inv(image.affine) @ LPS_TO_RAS, []
     for region in header.ROIContourSequence:
         if int(region.ReferencedROINumber) in numbers:
@@ -100,10 +100,14 @@ def _filled(header: Dataset, numbers: list[int], image: Volume) -> Mask:
     require_region_size(size.prod())
     labels = np.zeros(size, np.uint8)
     for label in range(1, len(numbers) + 1):
-        crossings = np.zeros((size[across], *np.delete(size, across)), np.uint8)
+        flips, touched = np.zeros((2, size[across], *np.delete(size, across)), bool)
         for points in (points - corner for own, points in contours if own == label):
-            _cross(crossings[round(points[0, across])], np.delete(points, across, axis=1))
-        labels[np.moveaxis(np.bitwise_xor.accumulate(crossings, axis=1), 0, across) > 0] = label
+            plane, polygon = round(points[0, across]), np.delete(points, across, axis=1).round(4)
+            met = _crossings(polygon)
+            np.logical_xor.at(flips[plane], tuple(np.ceil(met).astype(int).T), True)
+            met = np.vstack([met, _crossings(polygon[:, ::-1])[:, ::-1], polygon])
+            touched[plane][tuple(np.rint(met[np.abs(met - np.rint(met)).max(axis=1) < 2e-4]).astype(int).T)] = True
+        labels[np.moveaxis(np.logical_xor.accumulate(flips, axis=1) | touched, 0, across)] = label
     if not labels.any():
         raise InputError("Its contours enclose no voxel's centre. Draw the whole region.")
     return Mask(labels, corner, image)
@@ -115,15 +119,14 @@ def _points(contour: Dataset) -> np.ndarray:
     return np.array(stored.rstrip(b"\0 ").split(b"\\") if isinstance(stored, bytes) else stored, float).reshape(-1, 3)
 
 
-def _cross(plane: np.ndarray, points: np.ndarray) -> None:
-    """Flips the first voxel past each place where the polygon crosses a line of voxel centres."""
-    (x, y), (to_x, to_y) = points.round(4).T, np.roll(points.round(4), -1, axis=0).T
+def _crossings(polygon: np.ndarray) -> np.ndarray:
+    """The points at which it crosses a whole value of its second coordinate."""
+    (x, y), (to_x, to_y) = polygon.T, np.roll(polygon, -1, axis=0).T
     first = np.ceil(np.minimum(y, to_y)).astype(int)
     lines = np.ceil(np.maximum(y, to_y)).astype(int) - first
     edge = np.repeat(np.arange(len(x)), lines)
     line = first[edge] + np.arange(len(edge)) - np.repeat(np.cumsum(lines) - lines, lines)
-    met = x[edge] + (line - y[edge]) / (to_y - y)[edge] * (to_x - x)[edge]
-    np.bitwise_xor.at(plane, (np.ceil(met).astype(int), line), 1)
+    return np.column_stack([x[edge] + (line - y[edge]) / (to_y - y)[edge] * (to_x - x)[edge], line])
 
 
 def _segments(data: Dataset, numbers: list[int], image: Volume) -> Volume:
