@@ -20,6 +20,7 @@ OUTLINES = (
     "1.2.840.10008.5.1.4.1.1.66.7",
 )  # the last is a label map
 _OFF_PLANE = 0.25  # of a slice's thickness
+_ON_IT = 1e-5  # voxels: the precision of coordinates that were kept as 32-bit numbers
 
 
 def read_outlines(files: list[Path], image: Volume, name: str, remarks: list[str]) -> Mask | None:
@@ -102,11 +103,11 @@ def _filled(header: Dataset, numbers: list[int], image: Volume) -> Mask:
     for label in range(1, len(numbers) + 1):
         flips, touched = np.zeros((2, size[across], *np.delete(size, across)), bool)
         for points in (points - corner for own, points in contours if own == label):
-            plane, polygon = round(points[0, across]), np.delete(points, across, axis=1).round(4)
+            plane, polygon = round(points[0, across]), np.delete(points, across, axis=1)
             met = _crossings(polygon)
             np.logical_xor.at(flips[plane], tuple(np.ceil(met).astype(int).T), True)
             met = np.vstack([met, _crossings(polygon[:, ::-1])[:, ::-1], polygon])
-            touched[plane][tuple(np.rint(met[np.abs(met - np.rint(met)).max(axis=1) < 2e-4]).astype(int).T)] = True
+            touched[plane][tuple(np.rint(met[np.abs(met - np.rint(met)).max(axis=1) < _ON_IT]).astype(int).T)] = True
         labels[np.moveaxis(np.logical_xor.accumulate(flips, axis=1) | touched, 0, across)] = label
     if not labels.any():
         raise InputError("Its contours enclose no voxel's centre. Draw the whole region.")

@@ -1,7 +1,7 @@
-"""pictologics or PyRadiomics on the jobs of radiomics.py, in its own environment. The last line printed is JSON.
+"""pictologics or PyRadiomics on the jobs of ibsi.py, in its own environment. The last line printed is JSON.
 
-python peer_radiomics.py pictologics|pyradiomics kernels REGION.npz...
-python peer_radiomics.py pictologics|pyradiomics cohort SHEET.csv OUT.csv WORKERS all|usual
+python peer_ibsi.py pictologics|pyradiomics kernels REGION.npz...
+python peer_ibsi.py pictologics|pyradiomics cohort SHEET.csv OUT.csv WORKERS all|usual
 """
 
 import csv

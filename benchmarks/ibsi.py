@@ -1,9 +1,9 @@
 """The set `ibsi` against pictologics and PyRadiomics.
 
-python benchmarks/radiomics.py kernels   # textures and shape, one thread, with the values compared
-python benchmarks/radiomics.py cohort    # 49 sarcomas from files to a table, on both cores
-python benchmarks/radiomics.py first     # one volume with nothing compiled; pictologics takes many minutes
-python benchmarks/radiomics.py growth    # time and memory against the number of voxels
+python benchmarks/ibsi.py kernels   # textures and shape, one thread, with the values compared
+python benchmarks/ibsi.py cohort    # 49 sarcomas from files to a table, on both cores
+python benchmarks/ibsi.py first     # one volume with nothing compiled; pictologics takes many minutes
+python benchmarks/ibsi.py growth    # time and memory against the number of voxels
 """
 
 import json
@@ -44,7 +44,7 @@ USUAL = [family for family in FAMILIES if family not in ("spatial", "local")]  #
 
 
 def peer(name, *arguments, **environment):
-    return measure([PEERS[name], HERE / "peer_radiomics.py", name, *arguments], **environment)
+    return measure([PEERS[name], HERE / "peer_ibsi.py", name, *arguments], **environment)
 
 
 def disagreements(ours, theirs):
