@@ -70,9 +70,9 @@ def kernels(folder):
     theirs = {name: json.loads(peer(name, "kernels", *files, **one)[2].splitlines()[-1]) for name in PEERS}
     five = [family for family in TEXTURES if family != "gldzm"]
     jobs = {
-        "five textures": lambda x: textures(x[0], None, five, ["3D_comb"]),
-        "six textures": lambda x: textures(x[0], None, TEXTURES, ["3D_comb"]),
-        "six textures, averaged": lambda x: textures(x[0], None, TEXTURES, ["3D_avg"]),
+        "five textures": lambda x: textures(x[0], x[2], five, ["3D_comb"]),
+        "six textures": lambda x: textures(x[0], x[2], TEXTURES, ["3D_comb"]),
+        "six textures, averaged": lambda x: textures(x[0], x[2], TEXTURES, ["3D_avg"]),
         "shape": lambda x: morphology(x[2], x[1], x[2], x[3]),
     }
     for number, region in enumerate(given):

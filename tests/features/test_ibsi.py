@@ -96,7 +96,7 @@ def test_the_reference_page_lists_every_feature():
 @given(grids((2, 3), 3), st.booleans())
 def test_the_matrices_are_those_of_plain_loops(levels, outlined):
     outline = (levels > 0) | (outlined & (np.indices(levels.shape).sum(axis=0) % 3 > 0))
-    lattice, padded = Lattice(levels, 3, outline), np.pad(levels, 1)
+    lattice, padded = Lattice(levels, 3), np.pad(levels, 1)
     pairs, tones, dependence = np.zeros((4, 4)), np.zeros((2, 3)), np.zeros((3, 3**levels.ndim))
     for place in np.argwhere(padded):
         level = int(padded[tuple(place)])
@@ -105,14 +105,15 @@ def test_the_matrices_are_those_of_plain_loops(levels, outlined):
         dependence[level - 1, around.count(level)] += 1
         if known := [one for one in around if one]:
             tones[:, level - 1] += 1, abs(level - np.mean(known))
-    assert np.array_equal(lattice.pairs().sum(axis=0) + lattice.pairs().sum(axis=0).T, pairs[1:, 1:])
+    (ours,), _ = lattice.pairs_and_runs(merged=True)
+    assert np.array_equal(ours + ours.T, pairs[1:, 1:])
     assert np.array_equal(lattice.dependence(), dependence)
     assert lattice.tones() == pytest.approx(tones)
     depth, zones = ndimage.distance_transform_cdt(np.pad(outline, 1), "taxicab"), Counter()
     for level in (1, 2, 3):
         parts, count = ndimage.label(padded == level, np.ones((3,) * levels.ndim))
         zones.update((level, np.sum(parts == k), depth[parts == k].min()) for k in range(1, count + 1))
-    assert Counter(map(tuple, lattice.zones(distances=True).T.tolist())) == zones
+    assert Counter(map(tuple, lattice.zones(outline).T.tolist())) == zones
 
 
 @given(grids((3, 3), 1))

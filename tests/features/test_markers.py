@@ -15,7 +15,7 @@ from skimage.feature import graycomatrix, graycoprops
 import secondread
 from secondread.features.glcm_volume import glcm_markers
 from secondread.features.intensity import intensity_markers
-from secondread.features.lattice import Lattice
+from secondread.features.lattice import STEPS, Lattice
 from secondread.features.levels import grey_levels
 from secondread.features.tensor import tensor_maps
 from secondread.imaging.volumes.gradients import Gradients, read_gradients
@@ -74,12 +74,9 @@ def test_2d_cooccurrence_agrees_with_scikit_image_in_the_plane_of_acquisition():
     assert len(ours) == 56
 
 
-STEPS = np.array([(0, 0, 1)] + [(*row, k) for row in ((0, 1), (1, -1), (1, 0), (1, 1)) for k in (1, 0, -1)])
-
-
 @given(arrays(np.uint8, array_shapes(min_dims=3, max_dims=3, max_side=5), elements=st.integers(0, 2)).filter(np.any))
 def test_runs_are_counted_along_every_line(levels):
-    ours, cells = Lattice(levels, 2).runs(), set(np.ndindex(levels.shape))
+    ours, cells = Lattice(levels, 2).pairs_and_runs()[1], set(np.ndindex(levels.shape))
     for step, matrix in zip(STEPS, ours, strict=True):
         expected = np.zeros_like(matrix)
         for start in (cell for cell in cells if tuple(cell - step) not in cells):

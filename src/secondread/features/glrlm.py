@@ -12,5 +12,5 @@ _NAMES |= {"srlgle": "srlge", "srhgle": "srhge", "lrlgle": "lrlge", "lrhgle": "l
 
 
 def glrlm_markers(levels: np.ndarray, totals: np.ndarray) -> dict[str, float]:
-    means = emphases(Lattice(levels, len(totals)).runs(), totals.sum()).mean(axis=1)
+    means = emphases(Lattice(levels, len(totals)).pairs_and_runs()[1], totals.sum()).mean(axis=0)
     return {name: means[EMPHASES["rlm"].split().index(tag)] for name, tag in _NAMES.items()}

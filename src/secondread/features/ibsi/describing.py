@@ -59,7 +59,7 @@ def _describe(
         found |= intensities.intensity_volume(tally, settings, original)
     levels = np.zeros(inside.shape, np.uint16)
     levels[inside] = graded
-    return found | textures(levels, None if grid.shape_mask is grid.intensity_mask else outline, families, aggregations)
+    return found | textures(levels, outline, families, aggregations)
 
 
 def _levels(values: np.ndarray, tally: intensities.Tally, settings: Features, original: bool) -> np.ndarray:

@@ -6,19 +6,22 @@ from functools import cache
 import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
-from scipy.special import eval_legendre
 from skimage.measure import marching_cubes
 
 from secondread.features.ibsi.ellipsoid import enclosing_ellipsoid
+from secondread.features.ibsi.survey import survey
+from secondread.kernel import kernel
 
 
 def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
     """`shape` is the morphological mask, cut to its bounding box. `voxels` and the intensity mask share its grid."""
     volume, area = mesh_measures(shape, spacing)
-    count, centre, covariance = _moments(shape, spacing)
+    moments, masses, outermost = survey(shape, voxels, inside)
+    count, middle = moments[0, 0], moments[0, 1:] / moments[0, 0]
+    covariance = (moments[1:, 1:] - middle[:, None] * moments[0, 1:]) * spacing * spacing[:, None] / (count - 1)
     variances, directions = np.linalg.eigh(covariance)
     least, minor, major = 4 * np.sqrt(np.where(variances > 1e-12 * variances[-1], variances, 0))
-    hull = ConvexHull(_outermost(shape) * spacing)
+    hull = ConvexHull(outermost * spacing, qhull_options="QJ Q5")  # nudging by 1e-10 is faster than merging facets
     corners = hull.points[hull.vertices]
     aligned = spacing * shape.shape
     # A flat region's ellipsoid has the thickness of its voxels.
@@ -31,10 +34,6 @@ def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacin
         "mvee": _ellipsoid(enclosing_ellipsoid(corners)),
         "conv_hull": (hull.volume, hull.area),
     }
-    masses = np.where(inside, voxels, 0)
-    plane = masses.sum(axis=2)
-    profiles, total = (plane.sum(axis=1), plane.sum(axis=0), masses.sum(axis=(0, 1))), plane.sum()
-    weighted = np.array([one @ np.arange(len(one)) for one in profiles]) * spacing / total if total else centre
     sphericity = (36 * math.pi * volume**2) ** (1 / 3) / area
     found = {
         "volume": volume,
@@ -46,7 +45,7 @@ def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacin
         "sph_dispr": 1 / sphericity,
         "sphericity": sphericity,
         "asphericity": 1 / sphericity - 1,
-        "com": math.dist(centre, weighted),
+        "com": math.hypot(*(masses[1:] / masses[0] - middle) * spacing) if masses[0] else 0.0,
         "diam": math.sqrt(pdist(corners, "sqeuclidean").max()),
         "pca_maj_axis": major,
         "pca_min_axis": minor,
@@ -56,7 +55,7 @@ def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacin
     }
     for name, (bound_volume, bound_area) in bounds.items():
         found |= {f"vol_dens_{name}": volume / bound_volume, f"area_dens_{name}": area / bound_area}
-    found["integ_int"] = volume * total / np.count_nonzero(inside)
+    found["integ_int"] = volume * masses[0] / np.count_nonzero(inside)
     return {f"morph_{name}": value for name, value in found.items()}
 
 
@@ -67,13 +66,22 @@ def mesh_measures(shape: np.ndarray, spacing: np.ndarray) -> tuple[float, float]
     patterns = patterns[:-1] + patterns[1:] * np.uint8(16)
     patterns = patterns[:, :-1] + patterns[:, 1:] * np.uint8(4)
     patterns = (patterns[:, :, :-1] + patterns[:, :, 1:] * np.uint8(2)).ravel()
-    cut = np.flatnonzero(patterns + np.uint8(1) > 1)  # neither 0 nor 255
     owners, normals, depths = _triangles()
-    counts = np.bincount(patterns[cut], minlength=256)[owners]
-    layers = np.bincount(patterns[cut], cut // (len(patterns) // (len(shape) + 1)), 256)[owners]
+    counts, layers = sums = np.zeros((2, 256), np.int64)
+    _tally(patterns.reshape(len(shape) + 1, -1), sums)
     # By the divergence theorem, the volume is the flux of the first coordinate.
-    volume = abs(normals[:, 0] @ (layers + counts * depths)) * spacing.prod()
-    return volume, counts @ np.linalg.norm(normals * (spacing.prod() / spacing), axis=1)
+    volume = abs(normals[:, 0] @ (layers[owners] + counts[owners] * depths)) * spacing.prod()
+    return volume, counts[owners] @ np.sqrt(normals**2 @ (spacing.prod() / spacing) ** 2)
+
+
+@kernel
+def _tally(patterns: np.ndarray, sums: np.ndarray) -> None:
+    """How often each pattern that the surface cuts occurs, and the sum of its first coordinates."""
+    for layer in range(len(patterns)):
+        for pattern in patterns[layer]:
+            if 0 < pattern < 255:
+                sums[0, pattern] += 1
+                sums[1, pattern] += layer
 
 
 @cache
@@ -90,38 +98,17 @@ def _triangles() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.array(owners), np.cross(b - a, c - a) / 2, (a + b + c)[:, 0] / 3
 
 
-def _moments(shape: np.ndarray, spacing: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
-    """The voxels' count, centre and sample covariance, from the mask's three projections."""
-    planes = {pair: shape.view(np.uint8).sum(axis=3 - sum(pair), dtype=np.int32) for pair in ((0, 1), (0, 2), (1, 2))}
-    profiles = planes[0, 1].sum(axis=1), planes[0, 1].sum(axis=0), planes[0, 2].sum(axis=0)
-    count = int(profiles[0].sum())
-    centre = np.array([one @ np.arange(len(one)) for one in profiles]) * spacing / count
-    gaps = [np.arange(size) * step - middle for size, step, middle in zip(shape.shape, spacing, centre, strict=True)]
-    covariance = np.diag([one @ gap**2 for one, gap in zip(profiles, gaps, strict=True)])
-    for (i, j), plane in planes.items():
-        covariance[i, j] = covariance[j, i] = gaps[i] @ plane @ gaps[j]
-    return count, centre, covariance / (count - 1)
-
-
-def _outermost(shape: np.ndarray) -> np.ndarray:
-    """The mesh's vertices that can be on its convex hull: those of voxels that end all three of their rows."""
-    rows = shape.any(axis=2)
-    ends = [(shape.argmax(a), shape.shape[a] - 1 - np.flip(shape, a).argmax(a)) for a in range(3)]
-    x, y = np.tile(np.nonzero(rows), 2)
-    voxels = np.column_stack([x, y, np.concatenate([end[rows] for end in ends[2]])])
-    sides = np.array([[end[tuple(np.delete(voxels, a, 1).T)] == voxels[:, a] for end in ends[a]] for a in range(3)])
-    axis, side, voxel = np.nonzero(sides & sides.any(axis=1).all(axis=0))
-    return voxels[voxel] + np.eye(3)[axis] * (side[:, None] - 0.5)
-
-
 def _box(sides: np.ndarray) -> tuple[float, float]:
-    a, b, c = sides
+    a, b, c = sides.tolist()
     return a * b * c, 2 * (a * b + b * c + c * a)
 
 
 def _ellipsoid(semi_axes: np.ndarray) -> tuple[float, float]:
     """The area is by IBSI's series, which its reference values follow. The true area is a few per cent larger."""
-    c, b, a = np.sort(semi_axes)
-    (alpha, beta), order = np.sqrt(np.maximum(1 - np.array([b / a, c / a]) ** 2, 1e-12)), np.arange(21)
-    terms = (alpha * beta) ** order * eval_legendre(order, (alpha**2 + beta**2) / (2 * alpha * beta))
-    return 4 / 3 * math.pi * a * b * c, 4 * math.pi * a * b * np.sum(terms / (1 - 4 * order**2))
+    c, b, a = sorted(semi_axes.tolist())
+    first, second = 1 - (b / a) ** 2, 1 - (c / a) ** 2
+    series, before, term = 0.0, 0.0, 1.0
+    for n in range(21):  # Legendre's recurrence, for each polynomial times its power of alpha beta
+        series += term / (1 - 4 * n * n)
+        before, term = term, ((2 * n + 1) * (first + second) / 2 * term - n * first * second * before) / (n + 1)
+    return 4 / 3 * math.pi * a * b * c, 4 * math.pi * a * b * series
