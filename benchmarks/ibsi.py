@@ -100,6 +100,8 @@ def cohort(folder):
                 "ibsi",
                 "--aggregations",
                 "3D_comb",
+                "--ivh-bins",
+                "32",
                 "--quiet",
                 "--out",
                 out,

@@ -74,7 +74,9 @@ def pictologics_cohort(cases, out, workers, everything):
 
 
 def pyradiomics_case(case):
-    from radiomics import featureextractor
+    from radiomics import featureextractor, setVerbosity
+
+    setVerbosity(40)
 
     return featureextractor.RadiomicsFeatureExtractor(binCount=32, additionalInfo=False).execute(
         case["image"], case["mask"]

@@ -11,7 +11,8 @@ from timing import DATA, HERE, PEER_PYTHON, measure, milliseconds
 from secondread.features.shape.harmonics import expand
 from secondread.features.tensor import tensor_maps
 from secondread.imaging.volumes.gradients import Gradients, read_gradients
-from secondread.imaging.volumes.region import Region, bounding_box
+from secondread.imaging.volumes.region import Region
+from secondread.imaging.volumes.volume import bounding_box
 
 rng, scan = np.random.default_rng(0), DATA / "dwi-philips/WIP_dti_ax_601"
 bvecs = rng.standard_normal((33, 3))

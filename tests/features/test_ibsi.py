@@ -20,13 +20,16 @@ from skimage.measure import marching_cubes, mesh_surface_area
 
 import secondread
 from secondread.cohort.phantoms import chest
-from secondread.features.ibsi import morphology, processing, spatial
+from secondread.features.ibsi import morphology, processing
+from secondread.features.ibsi.autocorrelation import autocorrelation
 from secondread.features.ibsi.describing import ibsi
 from secondread.features.ibsi.ellipsoid import enclosing_ellipsoid
+from secondread.features.ibsi.peaks import peaks
 from secondread.features.lattice import Lattice
 from secondread.features.sets import Features
 from secondread.imaging.volumes.reading import Regions
-from secondread.imaging.volumes.region import Region, bounding_box
+from secondread.imaging.volumes.region import Region
+from secondread.imaging.volumes.volume import bounding_box
 
 DOCS = Path(__file__).parents[2] / "docs"
 SPACING = np.array([0.8, 1.1, 2.5])
@@ -140,12 +143,11 @@ def test_peaks_and_autocorrelation_are_their_double_sums(mask, seed):
     places, values = np.argwhere(mask) * SPACING, voxels[mask]
     near = cdist(places, np.argwhere(voxels) * SPACING) <= processing.PEAK_RADIUS
     means = near @ voxels.ravel() / near.sum(axis=1)
-    peaks = spatial.peaks(processing.Grid(voxels, mask, mask, SPACING))
-    assert list(peaks.values()) == pytest.approx([means[values.argmax()], means.max()])
+    assert list(peaks(voxels, mask, SPACING).values()) == pytest.approx([means[values.argmax()], means.max()])
     w, z = 1 / (cdist(places, places) + np.diag(np.full(len(values), np.inf))), values - values.mean()
     moran, geary = len(z) * z @ w @ z, (len(z) - 1) / 2 * np.sum(w * (z[:, None] - z) ** 2)
     expected = np.array([moran, geary]) / w.sum() / (z @ z)
-    assert list(spatial.autocorrelation(voxels, mask, SPACING).values()) == pytest.approx(expected, abs=1e-4)
+    assert list(autocorrelation(voxels, mask, SPACING).values()) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("kind", "order"), [("linear", 1), ("cubic", 3)])

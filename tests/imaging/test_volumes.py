@@ -325,7 +325,7 @@ def test_real_series_agree_with_simpleitk(data):
     for folder in folders:
         theirs = SimpleITK.ReadImage(SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(folder), SimpleITK.sitkFloat64)
         ours = open_volume(folder)
-        assert np.allclose(np.array(list(ours.planes())).transpose(0, 2, 1), SimpleITK.GetArrayFromImage(theirs))
+        assert np.allclose(np.dstack([slab for *_, slab in ours.slabs()]).T, SimpleITK.GetArrayFromImage(theirs))
         last = np.subtract(ours.shape, 1)
         assert LPS @ nibabel.affines.apply_affine(ours.affine, last) == pytest.approx(
             theirs.TransformIndexToPhysicalPoint(last.tolist()), abs=0.01

@@ -1,5 +1,7 @@
 """The commands: thin calls on the Python interface, which is imported only when one runs."""
 
+import atexit
+import gc
 import shlex
 import sys
 import threading
@@ -300,6 +302,9 @@ def _thread_failed(failure: threading.ExceptHookArgs) -> None:
 
 
 def main() -> None:
+    # The libraries' half a million objects live to the end. Searching them for cycles costs a quarter of a start.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     threading.excepthook = _thread_failed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Their remarks on files that read rightly all the same mean nothing to the user.

@@ -1,9 +1,12 @@
 """A case apart from its features: its look as a whole, and what the audit's control models are given."""
 
+from typing import TYPE_CHECKING
+
 import cv2
 import numpy as np
 
-from secondread.imaging.volumes.region import Region
+if TYPE_CHECKING:
+    from secondread.imaging.volumes.region import Region
 
 Clues = dict[str, np.ndarray]
 """`look` tells a case that is unlike the training cases. `border`, `size` and `mask_volume` ought to tell nothing."""
@@ -33,7 +36,7 @@ def border_of(grey: np.ndarray) -> np.ndarray:
     return np.concatenate([mean, np.sqrt(np.maximum(square - mean**2, 0))])
 
 
-def clues_of_region(region: Region) -> Clues:
+def clues_of_region(region: "Region") -> Clues:
     """Its border is what surrounds the mask, two voxels clear of it."""
     from scipy.ndimage import maximum_filter
 

@@ -11,7 +11,8 @@ from secondread.features.levels import grey_levels
 from secondread.features.shape.harmonics import expand
 from secondread.features.sources import diffusion_maps, textured
 from secondread.imaging.volumes.reading import Regions
-from secondread.imaging.volumes.region import Region, bounding_box
+from secondread.imaging.volumes.region import Region
+from secondread.imaging.volumes.volume import bounding_box
 
 if TYPE_CHECKING:
     from secondread.features.sets import Features

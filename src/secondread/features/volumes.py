@@ -1,12 +1,12 @@
 """Describing a case that is one or more volumes with masks."""
 
-import hashlib
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
 import orjson
+import xxhash
 
 from secondread.deep.runtime import Embedder
 from secondread.errors import InputError, counted
@@ -109,13 +109,15 @@ def _format(path: Path | None) -> str:
 
 def _require_values(regions: Regions) -> None:
     for region in regions.all():
-        if (count := len(region.values())) < FEWEST_VOXELS:
+        if not np.isfinite(region.voxels).all():
+            region.values()  # which refuses them inside the mask
+        if (count := int(np.count_nonzero(region.labels))) < FEWEST_VOXELS:
             raise InputError(f"The mask marks only {counted(count, 'voxel')}: too small. Draw the whole region.")
 
 
 def _digest(regions: Regions) -> str:
     """Of the voxels themselves, so that it holds for any format."""
-    digest = hashlib.sha256(repr(list(regions.maps)).encode())
+    digest = xxhash.xxh3_128(repr(list(regions.maps)).encode())
     for region in regions.all():
         grid = (region.labels.shape, region.spacing.tolist(), region.slice_axis, region.whole, region.corner)
         digest.update(repr(grid).encode())

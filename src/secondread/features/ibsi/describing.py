@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from secondread.features.ibsi import intensities, processing, spatial
+from secondread.features.ibsi import intensities, processing
+from secondread.features.ibsi.autocorrelation import autocorrelation
 from secondread.features.ibsi.morphology import morphology
+from secondread.features.ibsi.peaks import peaks
 from secondread.features.ibsi.processing import Grid
 from secondread.features.ibsi.settings import OPEN
 from secondread.features.ibsi.texture import textures
@@ -11,7 +13,7 @@ from secondread.features.levels import USUAL_LEVELS, grey_levels
 from secondread.features.sets import Features
 from secondread.features.sources import textured_voxels
 from secondread.imaging.volumes.reading import Regions
-from secondread.imaging.volumes.region import bounding_box
+from secondread.imaging.volumes.volume import bounding_box
 
 
 def ibsi(regions: Regions, settings: Features, remarks: list[str]) -> dict[str, float]:
@@ -42,9 +44,10 @@ def _describe(
     if "morphology" in families and original:
         found |= morphology(outline, voxels, inside, spacing)
     if "spatial" in families and original:
-        found |= spatial.autocorrelation(voxels, inside, spacing)
+        found |= autocorrelation(voxels, inside, spacing)
     if "local" in families:
-        found |= spatial.peaks(grid)
+        around, within = (np.ascontiguousarray(one.transpose(order)) for one in (grid.voxels, grid.intensity_mask))
+        found |= peaks(around, within, spacing)
     tally = intensities.Tally.of(values)
     if len(tally.values) == 1:
         remarks.append("The region has one intensity, so its texture features are those of a constant")

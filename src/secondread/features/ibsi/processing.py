@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from secondread.errors import InputError, counted
 from secondread.features.ibsi.settings import Radiomics
-from secondread.imaging.volumes.region import Region, bounding_box
-from secondread.imaging.volumes.volume import MAX_REGION_VOXELS
+from secondread.imaging.volumes.region import Region
+from secondread.imaging.volumes.volume import MAX_REGION_VOXELS, bounding_box
 
 PEAK_RADIUS = (3000 / (4 * math.pi)) ** (1 / 3)  # millimetres: a sphere of one cubic centimetre
 _ORDERS = {"nearest": 0, "linear": 1, "cubic": 3}

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from secondread.errors import InputError
-from secondread.imaging.volumes.volume import Volume, require_region_size
+from secondread.imaging.volumes.volume import Volume, bounding_box, require_region_size
 
 MAX_LABELS = 255
 _MOST_OUTSIDE = 0.05  # of a mask's voxels may lie beyond the image
@@ -26,17 +26,17 @@ def read_mask(volume: Volume, remarks: list[str]) -> Mask:
     if volume.frames > 1:
         raise InputError(f"It has {volume.frames} layers, not one. Save it as a single label map.")
     patches = []
-    for k, plane in enumerate(volume.planes()):
-        marked = (plane != 0) & ~np.isnan(plane) if plane.dtype.kind == "f" else plane != 0
-        i, j = np.flatnonzero(marked.any(axis=1)), np.flatnonzero(marked.any(axis=0))
-        if len(i):
-            patches.append(((i[0], j[0], k), np.nan_to_num(plane[i[0] : i[-1] + 1, j[0] : j[-1] + 1, None])))
+    for _, first, slab in volume.slabs():
+        marked = (slab != 0) & ~np.isnan(slab) if slab.dtype.kind == "f" else slab != 0
+        if marked.any():
+            i, j, k = box = bounding_box(marked)
+            patches.append(((i.start, j.start, first + k.start), np.nan_to_num(slab[box].copy("F"), copy=False)))
     if not patches:
         raise InputError("It is empty: no voxel is marked. Draw the region, or give the right file.")
     corner = np.min([start for start, _ in patches], axis=0)
     size = np.max([np.add(start, patch.shape) for start, patch in patches], axis=0) - corner
     require_region_size(size.prod())
-    values = np.zeros(size, np.result_type(*{patch.dtype for _, patch in patches}))
+    values = np.zeros(size, np.result_type(*{patch.dtype for _, patch in patches}), "F")
     for start, patch in patches:
         values[tuple(map(slice, start - corner, start - corner + patch.shape))] = patch
     labels = _as_labels(values, volume.lossy, remarks)
@@ -47,6 +47,8 @@ def read_mask(volume: Volume, remarks: list[str]) -> Mask:
 
 def _as_labels(values: np.ndarray, lossy: bool, remarks: list[str]) -> np.ndarray:
     top = float(values.max())
+    if top == 1 and values.dtype.kind != "f" and values.min() >= 0 and not lossy:
+        return values.astype(np.uint8, copy=False)
     whole = values.dtype.kind != "f" or np.abs(values - np.rint(values)).max() < 1e-2
     shades, counts = np.unique(values[values != 0], return_counts=True)
     blurred = abs(top - 255) < 0.5 and len(shades) > 6 and shades[counts.argmax()] > 254
@@ -82,6 +84,9 @@ def on_grid(mask: Mask, image: Volume, remarks: list[str]) -> Mask:
             raise InputError(f"By their coordinates, it {where}. Check that they belong together, and their origins.")
         remarks += ["The edge of the mask lies outside the image, and is left out"] * bool(outside)
         low, high = np.maximum(low, 0), np.minimum(high, image.shape)
+    if np.allclose(turn, np.eye(3), rtol=0, atol=1e-6) and np.allclose(shift, np.rint(shift), rtol=0, atol=0.01):
+        start = np.rint(shift).astype(int)
+        return Mask(mask.labels[tuple(map(slice, low - start, high - start))], low, image)
     size, back = np.maximum(high - low, 1), np.linalg.inv(turn)
     require_region_size(size.prod())
     if np.abs(turn - np.rint(turn)).max() > 1e-3 or abs(abs(np.linalg.det(turn)) - 1) > 1e-3:

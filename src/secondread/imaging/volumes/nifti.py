@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import nibabel
 import numpy as np
-from nibabel.openers import ImageOpener
+from isal import igzip
 
 from secondread.errors import InputError
 from secondread.imaging.volumes.volume import Volume
 
+_SLAB = 1 << 19  # bytes
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # in a metre and in a micron, by the header's unit code
 
 
@@ -26,17 +28,18 @@ def open_nifti(path: Path) -> Volume:
     affine = image.affine if placed else np.diag([*header["pixdim"][1:4].astype(float), 1])
     affine = np.diag([_MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0)] * 3 + [1]) @ affine
 
-    def planes() -> Iterator[np.ndarray]:
+    def slabs() -> Iterator[np.ndarray]:
         size = shape[0] * shape[1] * stored.dtype.itemsize
-        with ImageOpener(stored.file_like) as file:
+        # ISA-L inflates several times faster than zlib, and frees the interpreter for longer.
+        opener = igzip.open if stored.file_like.lower().endswith(".gz") else open
+        with opener(stored.file_like, "rb") as file:
             file.seek(stored.offset)
-            for _ in range(shape[2] * frames):
-                if len(content := file.read(size)) < size:
+            for _, first in product(range(frames), range(0, shape[2], most := 1 + _SLAB // size)):
+                wanted = size * min(most, shape[2] - first)
+                if len(content := file.read(wanted)) < wanted:
                     raise InputError("The file is truncated: it has fewer voxels than its header says. Copy it again.")
-                plane = np.frombuffer(content, stored.dtype).reshape(shape[:2], order="F")
-                yield (
-                    plane if (stored.slope, stored.inter) == (1, 0) else plane * np.float64(stored.slope) + stored.inter
-                )
+                slab = np.frombuffer(content, stored.dtype).reshape((*shape[:2], -1), order="F")
+                yield slab if (stored.slope, stored.inter) == (1, 0) else slab * np.float64(stored.slope) + stored.inter
             file.read(1)  # reaching the end verifies gzip's checksum
 
-    return Volume(shape, affine, planes, frames, placed, slice_axis=header.get_dim_info()[2])
+    return Volume(shape, affine, slabs, frames, placed, slice_axis=header.get_dim_info()[2])

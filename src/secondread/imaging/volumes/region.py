@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
-from scipy.optimize import linear_sum_assignment
 
 from secondread.errors import InputError, counted
 from secondread.imaging.volumes.mask import Mask
+from secondread.imaging.volumes.volume import bounding_box
 
 _SURROUNDINGS = 15.0  # millimetres kept around the mask, to draw it and to recognise copies
 _SMALLEST_PIECE = 0.1  # of the largest; anything less is a stray island
 _SMALLEST_SIDE = 0.02  # a wasted organ may be far smaller than its fellow
 _MOST_PIECES = 8
+_ORDERS = np.array(list(permutations(range(3))))
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Region:
         return replace(self, voxels=self.voxels[box], labels=kept[box], corner=corner)
 
     def present(self) -> list[int]:
+        if self.labels.dtype == np.uint8 and self.labels.max() == 1:
+            return [1]
         return np.unique(self.labels[self.labels != 0]).tolist()
 
     def values(self) -> np.ndarray:
@@ -109,9 +113,10 @@ def cut_region(mask: Mask, spacing: tuple[float, ...] | None, reach: Reach) -> R
     start, stop = (mask.corner + [getattr(side, end) for side in marked] for end in ("start", "stop"))
     low, high = np.maximum(start - margin, 0), np.minimum(stop + margin, image.shape)
     voxels = image.crop(tuple(map(slice, low.tolist(), high.tolist())))
-    labels = np.pad(mask.labels[marked], np.column_stack([start - low, high - stop]))
+    labels = np.zeros(high - low, mask.labels.dtype, "F")
+    labels[tuple(map(slice, start - low, stop - low))] = mask.labels[marked]
 
-    order = linear_sum_assignment(-np.abs(axes / sizes))[1]
+    order = _ORDERS[np.abs(axes / sizes)[np.arange(3), _ORDERS].sum(axis=1).argmax()]
     backwards = tuple(np.flatnonzero(axes[np.arange(3), order] < 0).tolist())
     stated = 2 if image.slice_axis is None else order.tolist().index(image.slice_axis)
     # Formats store the spacing with different precision, and must give one result.
@@ -125,8 +130,3 @@ def cut_region(mask: Mask, spacing: tuple[float, ...] | None, reach: Reach) -> R
         tuple(image.shape[axis] for axis in order),
         tuple(int(image.shape[a] - high[a] if k in backwards else low[a]) for k, a in enumerate(order)),
     )
-
-
-def bounding_box(inside: np.ndarray) -> tuple[slice, ...]:
-    marked = (np.flatnonzero(inside.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
-    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in marked)

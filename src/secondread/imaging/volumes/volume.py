@@ -1,4 +1,4 @@
-"""A 3D or 4D image whose voxels are read a plane at a time, so that only a part need be kept."""
+"""A 3D or 4D image whose voxels are read a few planes at a time, so that only a part need be kept."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -23,7 +23,7 @@ class Volume:
     affine: np.ndarray
     """From indices to millimetres, towards the patient's right, front and head."""
     source: Callable[[], Iterator[np.ndarray]]
-    """Yields the planes [:, :, k] of each frame in turn, in physical units."""
+    """Yields each frame in turn, in physical units, as planes [:, :, k] or as slabs of several."""
     frames: int = 1
     placed: bool = True
     """False if the file gives no position, so that it can only be laid over another voxel for voxel."""
@@ -48,22 +48,32 @@ class Volume:
         if min(self.shape) < 1 or not np.isfinite(self.affine).all() or abs(np.linalg.det(self.affine)) < 1e-15:
             raise InputError("The header's size or geometry is impossible. Export the file again.")
 
-    def planes(self) -> Iterator[np.ndarray]:
+    def slabs(self) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Each with its frame, and the number of its first plane."""
+        done = 0
         with decoding():
-            yield from self.source()
+            for slab in map(np.atleast_3d, self.source()):
+                yield *divmod(done, self.shape[2]), slab
+                done += slab.shape[2]
 
     def crop(self, box: Box) -> np.ndarray:
         """[i, j, k, frame]. The whole file is read, so that damage anywhere in it shows."""
         size = [side.stop - side.start for side in box]
         require_region_size(math.prod(size) * self.frames // (4 if self.frames > 1 else 1))
         part = np.empty((*size, self.frames), np.float32 if self.frames > 1 else np.float64, order="F")
-        for number, plane in enumerate(self.planes()):
-            frame, k = divmod(number, self.shape[2])
-            if box[2].start <= k < box[2].stop:
-                part[:, :, k - box[2].start, frame] = plane[box[:2]]
+        for frame, first, slab in self.slabs():
+            low, high = max(first, box[2].start), min(first + slab.shape[2], box[2].stop)
+            if low < high:
+                part[:, :, low - box[2].start : high - box[2].start, frame] = slab[*box[:2], low - first : high - first]
         return part
 
 
 def require_region_size(voxels: int) -> None:
     if voxels > MAX_REGION_VOXELS:
         raise InputError(f"The mask's bounding box is over the limit of {MAX_REGION_VOXELS:,} voxels. Resample it.")
+
+
+def bounding_box(inside: np.ndarray) -> Box:
+    plane = np.asarray(inside.any(axis=2))
+    marked = map(np.flatnonzero, (plane.any(axis=1), plane.any(axis=0), inside.any(axis=(0, 1))))
+    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in marked)
