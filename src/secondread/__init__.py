@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from secondread.recipes.schema import Recipe as Recipe
     from secondread.selection.scorer import SubsetScorer as SubsetScorer
     from secondread.selection.selector import SwarmSelector as SwarmSelector
+    from secondread.server.serving import serve as serve
     from secondread.study.check import check as check
     from secondread.study.comparison.run import Comparison as Comparison
     from secondread.study.comparison.run import compare as compare
@@ -41,6 +42,7 @@ _HOMES = {
     "load_recipe": "recipes.loading",
     "recipe_text": "recipes.loading",
     "run": "study.run",
+    "serve": "server.serving",
 }
 __all__ = list(_HOMES)
 

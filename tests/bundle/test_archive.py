@@ -146,4 +146,4 @@ def test_a_model_that_does_not_reproduce_is_not_saved(tmp_path, monkeypatch):
     monkeypatch.setattr(np, "save", lambda file, array, **_: save(file, array.round(1) if array.ndim == 2 else array))
     with pytest.raises(ValueError, match="check rows"):
         secondread.run(table(), tmp_path, light_recipe(), quiet=True)
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.iterdir()] == ["unfinished"]

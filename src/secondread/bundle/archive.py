@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import zipfile
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -160,7 +160,8 @@ def _flat(folder: str, part: Any) -> dict[str, np.ndarray]:
     """The arrays of a dataclass, and of those within it."""
     if not is_dataclass(part):
         return {folder: part}
-    return {path: array for key, value in vars(part).items() for path, array in _flat(f"{folder}/{key}", value).items()}
+    inner = (_flat(f"{folder}/{field.name}", getattr(part, field.name)) for field in fields(part))
+    return {path: array for arrays in inner for path, array in arrays.items()}
 
 
 def _agrees(model: Model, rows: np.ndarray, probabilities: np.ndarray) -> bool:

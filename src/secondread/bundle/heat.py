@@ -38,12 +38,14 @@ class HeatMaps:
             for bag, grey, picture in self._pictures(case)
         ]
 
+    def paint(self, case: Case, features: np.ndarray, label: int) -> np.ndarray:
+        return np.hstack([_overlaid(grey, heat) for grey, heat in self.maps(case, features, label)])
+
     def draw(self, folder: Path, number: int, case: Case, features: np.ndarray, label: int) -> Path:
         """The number keeps cases of like names apart."""
-        panels = [_overlaid(grey, heat) for grey, heat in self.maps(case, features, label)]
         stem = re.sub(r"[^\w-]+", "_", Path(case.name).stem, flags=re.ASCII)[-80:]
         with replacing(path := folder / f"{number}_{stem}.heat.png") as file:
-            file.write(cv2.imencode(".png", np.hstack(panels))[1].data)
+            file.write(cv2.imencode(".png", self.paint(case, features, label))[1].data)
         return path
 
     def _pictures(self, case: Case) -> list[tuple[str, np.ndarray, np.ndarray]]:

@@ -18,15 +18,16 @@ from secondread.cohort.reading import Source, distinct_names, paths_of, read_inp
 from secondread.deep.runtime import Embedder
 from secondread.deep.settings import Network
 from secondread.errors import InputError, counted, listed
+from secondread.features.appearance import Clues
 from secondread.features.extraction import Extracted, extract_cohort
 from secondread.features.plan import Plan
 from secondread.features.sets import Features
 from secondread.imaging.preparation import Preparation
 from secondread.models.cascade import Panel, Rule
-from secondread.models.certainty import Limits
+from secondread.models.certainty import Judged, Limits
 from secondread.models.harmonising import Harmoniser
 from secondread.models.novelty import LOOK, Neighbourhood, unlike
-from secondread.models.vote import Verdict, merged
+from secondread.models.vote import Ballots, Verdict, merged
 from secondread.output import require_writable, table_destination, write_table
 from secondread.parallel import each, worker_count
 from secondread.terminal import Terminal
@@ -66,8 +67,28 @@ class Model:
 
     def decide(self, table: np.ndarray) -> Verdict:
         """The uncalibrated vote, from unscaled features in the order of `feature_names`."""
-        rows = np.arange(len(table))
-        return self.rule.decide([merged(panel.ballots(table, rows) for panel in phase) for phase in self.panels])
+        return self.rule.decide(self._ballots(table))
+
+    def judge(self, table: np.ndarray, clues: Clues) -> tuple[Judged, list[Ballots]]:
+        """The final answer, and each phase's ballots."""
+        ballots, rows = self._ballots(table), np.arange(len(table))
+        return self.limits.judge(
+            self.rule.decide(ballots), unlike(self.neighbourhoods, table, clues.get(LOOK), rows)
+        ), ballots
+
+    def _ballots(self, table: np.ndarray) -> list[Ballots]:
+        return [merged(panel.ballots(table, np.arange(len(table))) for panel in phase) for phase in self.panels]
+
+    def arranged(self, values: np.ndarray, names: list[str], cohort: Cohort) -> np.ndarray:
+        """The table that `judge` takes, from the cases' features."""
+        table, names = self.clinical.beside(values, cohort.cases), names + self.clinical.names()
+        if names != self.feature_names:
+            if ((columns := pd.Index(names).get_indexer(self.feature_names)) < 0).any():
+                raise InputError(
+                    "The scans are not of the kinds that the model was trained on. Is one diffusion and the other not?"
+                )
+            table = table[:, columns]
+        return self._harmonised(table, cohort)
 
     def predict(
         self,
@@ -106,15 +127,10 @@ class Model:
             found = Extracted(np.asarray(cohort.table)[None], measured)
         else:
             cohort.cases = [self._with_known_scans(one) for one in cohort.cases]
-            found = extract_cohort(cohort, self._plan(), None, worker_count(jobs), terminal)
+            found = extract_cohort(cohort, self.plan, None, worker_count(jobs), terminal)
         cohort.settle_faults(skip_bad)
-        columns = pd.Index(found.names + self.clinical.names()).get_indexer(self.feature_names)
-        if (columns < 0).any():
-            raise InputError(
-                "The scans are not of the kinds that the model was trained on. Is one diffusion and the other not?"
-            )
-        table = self._harmonised(self.clinical.beside(found.table[0], cohort.cases)[:, columns], cohort)
-        terminal.notes(cohort.notes + self._caveats(), cohort.faults)
+        table = self.arranged(found.table[0], found.names, cohort)
+        terminal.notes(cohort.notes + self.caveats(), cohort.faults)
 
         cases = distinct_names(cohort.cases)
         known: dict[str, Any] = {"case": [one.name for one in cases]}
@@ -124,8 +140,7 @@ class Model:
         named = {spelling(name): name for name in self.classes}
         if any(spelling(one.label) in named for one in cases):
             known["label"] = [named.get(spelling(one.label), one.label) for one in cases]
-        unfamiliar = unlike(self.neighbourhoods, table, found.clues.get(LOOK), np.arange(len(table)))
-        judged = self.limits.judge(self.decide(table), unfamiliar)
+        judged = self.judge(table, found.clues)[0]
         predictions = prediction_table(known, judged, self.classes)
         if heat_maps is not None:
             painter, folder = self.painter(), Path(heat_maps)
@@ -140,9 +155,10 @@ class Model:
         return predictions
 
     def painter(self) -> HeatMaps:
-        return HeatMaps(self._plan(), self.feature_names, self.decide)
+        return HeatMaps(self.plan, self.feature_names, self.decide)
 
-    def _plan(self) -> Plan:
+    @property
+    def plan(self) -> Plan:
         assert self.features
         network = self.embedder.network if self.embedder else Network()
         volumes = bool(self.modalities)
@@ -159,7 +175,7 @@ class Model:
             cohort.notes.append(f"Not harmonised, as the site is new or not given: {counted(unseen, 'case')}.")
         return self.sites.harmoniser.apply(table, codes)
 
-    def _caveats(self) -> list[str]:
+    def caveats(self) -> list[str]:
         early = "This model has no calibration or prediction sets, so every case is referred. Run its study again."
         return [PHANTOM_NOTE] * self.about["cohort"]["phantom"] + [early] * ("certainty" not in self.about)
 

@@ -15,6 +15,10 @@ def referred(judged: Judged) -> np.ndarray:
 
 
 def prediction_table(known: dict[str, Any], judged: Judged, classes: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(known | prediction_columns(judged, classes))
+
+
+def prediction_columns(judged: Judged, classes: list[str]) -> dict[str, Any]:
     names = np.array(classes, object)
     columns = {
         "predicted": names[judged.predicted].tolist(),
@@ -23,7 +27,7 @@ def prediction_table(known: dict[str, Any], judged: Judged, classes: list[str]) 
         "reason": [_reason(Judged(*row), names) for row in zip(*judged, strict=True)],
     }
     chances = {f"p_{name}": judged.probabilities[:, label] for label, name in enumerate(classes)}
-    return pd.DataFrame(known | columns | chances)
+    return columns | chances
 
 
 def _reason(case: Judged, names: np.ndarray) -> str:

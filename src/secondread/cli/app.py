@@ -110,6 +110,7 @@ def extract(
     families: Annotated[list[str] | None, o.radiomics("Such as morphology,glcm; all by default.", "NAMES")] = None,
     diagnostics: Annotated[bool, o.radiomics("Add IBSI's checks of each step.", None, "--diagnostics")] = False,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     quiet: o.Quiet = False,
     image: o.Image = None,
     case: o.Case = None,
@@ -147,6 +148,7 @@ def run(
     no_audit: Annotated[bool, Option("--no-audit", help="Skip the search for leaks and confounds.")] = False,
     no_pictures: Annotated[bool, Option("--no-pictures", help="Show no case in the report, to share it.")] = False,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
     quiet: o.Quiet = False,
     image: o.Image = None,
@@ -191,6 +193,7 @@ def compare(
     seed: o.Seed = None,
     test: o.Test = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
     quiet: o.Quiet = False,
     image: o.Image = None,
@@ -237,6 +240,19 @@ def predict(
         referral = f". Refer. {row['reason']}" if row["refer"] else ""
         _print(f"{row['case']}: {row['predicted']} (p = {row['p_' + row['predicted']]:.2f}){referral}")
     _print(f"Wrote {counted(len(predictions), 'prediction')}, {predictions['refer'].sum():,} referred, to {out}")
+
+
+@app.command()
+def serve(
+    model: Annotated[Path, Argument(help="A model.secondread written by run.")],
+    port: Annotated[int, Option(metavar="N", help="0 takes any that is free.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
+    token: Annotated[str | None, Option(envvar="SECONDREAD_TOKEN", help="What every request must then give.")] = None,
+    max_upload: Annotated[int, Option(metavar="MIB", min=1, help="The limit on one request.")] = 512,
+    jobs: o.Jobs = None,
+) -> None:
+    """Give a model's second opinion in a browser, and at POST /predict."""
+    secondread.serve(**_given(locals()))
 
 
 @app.command()

@@ -40,6 +40,7 @@ Backbone = Annotated[
 Weights = Annotated[Path | None, Option(metavar="FILE", help="The backbone's weights, in place of the download.")]
 Test = Annotated[Path | None, Option(metavar="COHORT", help="Score on this cohort, in place of cross-validation.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; all by default. Results do not depend on it.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results of a different study.")]
 Quiet = Annotated[bool, Option("--quiet", help="No progress bars or notes.")]
 SkipBad = Annotated[

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ class Pictures:
 
     def __init__(self, side: int, bag_names: list[str]) -> None:
         self.bag_names = bag_names
-        self._side, self._lock, self._hash = side, threading.Lock(), hashlib.sha256()
+        self._side, self._lock, self._digest = side, threading.Lock(), b""
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self.cases: list[int] = []
@@ -30,15 +31,30 @@ class Pictures:
         self.described: dict[str, list[np.ndarray]] = {}
         """By each network fine-tuned on them, so that none is trained twice even without a cache."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For a worker on another machine."""
+        return {
+            "arguments": (self._side, self.bag_names),
+            "bags": list(zip(self.cases, self.bags, strict=True)),
+            "digest": self._digest,
+            "pictures": [self[place] for place in range(len(self.cases))],
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Pictures.__init__(self, *state["arguments"])
+        self._file.writelines(picture.data for picture in state["pictures"])
+        self.cases, self.bags = map(list, zip(*state["bags"], strict=True))
+        self._digest = state["digest"]
+
     def add(self, case: int, bags: list[np.ndarray]) -> None:
         for bag, pictures in enumerate(bags):
             self._file.write(pictures.data)
-            self._hash.update(len(pictures).to_bytes(4) + pictures.tobytes())
+            self._digest = hashlib.sha256(self._digest + len(pictures).to_bytes(4) + pictures.tobytes()).digest()
             self.cases += [case] * len(pictures)
             self.bags += [bag] * len(pictures)
 
     def digest(self) -> bytes:
-        return self._hash.digest()
+        return self._digest
 
     def __getitem__(self, place: int) -> np.ndarray:
         picture = np.empty((self._side, self._side), np.uint8)

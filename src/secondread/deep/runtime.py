@@ -1,6 +1,7 @@
 """A network in ONNX Runtime."""
 
 import hashlib
+import os
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ class Embedder:
     Threads may share it."""
 
     def __init__(self, graph: bytes, network: Network) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it starts on import, before the call below
         import onnxruntime  # slow to import
 
         onnxruntime.disable_telemetry_events()

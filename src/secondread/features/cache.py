@@ -13,6 +13,7 @@ import orjson
 import PIL
 import platformdirs
 
+from secondread.fingerprint import code_digest
 from secondread.output import replacing
 
 
@@ -25,13 +26,10 @@ class Cache:
 
     def __init__(self) -> None:
         # Keyed by the code itself, so that no change to it can meet stale values.
-        package = Path(__file__).parent.parent
-        code = hashlib.sha256(f"{PIL.__version__} {cv2.__version__}".encode())
-        for source in sorted(
-            path for name in ("imaging", "deep", "features") for path in package.glob(f"{name}/**/*.py")
-        ):
-            code.update(source.read_bytes())
-        self._folder = cache_folder() / "features" / code.hexdigest()[:16]
+        code = hashlib.sha256(
+            f"{PIL.__version__} {cv2.__version__} {code_digest('imaging', 'deep', 'features')}".encode()
+        )
+        self._folder = cache_folder().absolute() / "features" / code.hexdigest()[:16]
         with contextlib.suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds thumbnails of patients
 

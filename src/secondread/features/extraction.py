@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from secondread import cluster
 from secondread.cohort.case import Case, Cohort
 from secondread.deep.pictures import Pictures
 from secondread.errors import Fault, InputError, counted, listed
@@ -14,7 +17,8 @@ from secondread.features.cache import Cache
 from secondread.features.pictures import describe_picture
 from secondread.features.plan import Description, Plan
 from secondread.imaging.likeness import Sketch
-from secondread.parallel import each
+from secondread.imaging.scan import Scan
+from secondread.parallel import share_out
 from secondread.terminal import Terminal
 
 
@@ -30,22 +34,37 @@ class Extracted:
     """A row for each case."""
 
 
-def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, terminal: Terminal) -> Extracted:
-    """Unreadable cases move to the cohort's faults, and DICOM gives its patient id to a case without one."""
+def describe_case(case: Case, plan: Plan, store: Cache | None) -> Description:
     describe: Callable[..., Description] = describe_picture
     if plan.volumes:
         from secondread.features.volumes import describe_volumes as describe  # slow to import
+    return describe(case.scans, plan, store.fetch if store else lambda key, compute: compute())
 
-    def attempt(case: Case) -> Description | Fault:
-        try:
-            return describe(case.scans, plan, store.fetch if store else lambda key, compute: compute())
-        except InputError as error:
-            return Fault(case.name, case.file, str(error))
 
+def _attempt(shared: tuple[Plan, Cache | None], case: Case) -> Description | Fault:
+    try:
+        return describe_case(case, *shared)
+    except InputError as error:
+        return Fault(case.name, case.file, str(error))
+
+
+def _located(case: Case) -> Case:
+    def absolute(scan: Scan) -> Scan:
+        paths: dict[str, Any] = {role: path.absolute() for role, path in vars(scan).items() if isinstance(path, Path)}
+        return replace(scan, **paths)
+
+    return replace(case, scans=tuple(map(absolute, case.scans)))
+
+
+def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, terminal: Terminal) -> Extracted:
+    """Unreadable cases move to the cohort's faults, and DICOM gives its patient id to a case without one."""
+    remote = cluster.client.get() is not None  # its workers start in other folders
+    shared = plan, store
+    tasks = [(shared, _located(case) if remote else case) for case in cohort.cases]
     count, result = len(cohort.cases), Extracted(np.empty((1, len(cohort.cases), 0)))
     cases, remarks, clues = list[Case](), dict[str, list[str]](), list[Clues]()
     with threadpool_limits(1), terminal.progress("Reading images", count) as advance:
-        for case, one in zip(cohort.cases, each(attempt, cohort.cases, max(1, min(jobs, count))), strict=True):
+        for case, one in zip(cohort.cases, share_out(_attempt, tasks, max(1, min(jobs, count))), strict=True):
             advance(1)
             if isinstance(one, Description) and cases and one.names != result.names:
                 problem = f"Its scans are of other kinds than those of '{cases[0].name}'. Is just one diffusion?"

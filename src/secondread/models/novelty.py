@@ -1,11 +1,12 @@
 """Whether a case is unlike the training cases: by its distance from its nearest few, in each of several views."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from secondread.models.rows import Rows
+from secondread.models.rows import Rows, mean_squares
 from secondread.models.scaling import Scaler
 
 LOOK = "look"
@@ -40,17 +41,24 @@ class Neighbourhood:
         reach = ranked[place - 1] if place <= len(rows) else ranked[-1] + (ranked[-1] - np.median(ranked)) / 4
         return cls(view, scaler, anchors, np.array(reach + 1e-6))
 
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return mean_squares(self.anchors)
+
     def excludes(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         beyond = []
         for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK):
             values = self.scaler.transform(table[np.ix_(chunk, self.view)], np.arange(len(chunk)))
-            beyond.append(_nearest(Rows(values.clip(-_FARTHEST, _FARTHEST), self.anchors).distances) > self.reach)
+            beyond.append(
+                _nearest(Rows(values.clip(-_FARTHEST, _FARTHEST), self.anchors, self._lengths).distances) > self.reach
+            )
         return np.concatenate(beyond)
 
 
 def _nearest(distances: np.ndarray) -> np.ndarray:
     nearest = np.sort(distances, axis=1)[:, :_NEAREST]
-    return np.ma.masked_invalid(nearest).mean(axis=1).filled(0)
+    known = np.isfinite(nearest)
+    return np.sum(nearest, axis=1, where=known) / np.maximum(known.sum(axis=1), 1)
 
 
 def unlike(known: dict[str, Neighbourhood], table: np.ndarray, look: np.ndarray | None, rows: np.ndarray) -> np.ndarray:

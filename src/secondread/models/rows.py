@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from secondread.kernel import fast_kernel
+
 _WORTH_SHARING = 6000  # rows
 
 
@@ -16,10 +18,25 @@ def class_weights(labels: np.ndarray, classes: int, balance: bool) -> np.ndarray
     )
 
 
+def mean_squares(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows, dtype=np.float64) / rows.shape[1]
+
+
+@fast_kernel
+def _products(row: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(basis)):
+        total = 0.0
+        for k in range(len(row)):
+            total += np.float64(row[k]) * np.float64(basis[i, k])
+        out[i] = total
+
+
 class Rows:
     """`basis` holds the training rows that the SVMs and k-NN compare these rows with."""
 
-    def __init__(self, values: np.ndarray, basis: np.ndarray) -> None:
+    def __init__(self, values: np.ndarray, basis: np.ndarray, lengths: np.ndarray | None = None) -> None:
+        """`lengths` are the basis rows' mean squares, if they are known."""
+        self._lengths = lengths
         self.values = values
         self.basis = basis
         self._kernel: tuple[object, np.ndarray] | None = None
@@ -27,6 +44,12 @@ class Rows:
     @cached_property
     def products(self) -> np.ndarray:
         """Mean products with each basis row. In float64, a row's result does not depend on its batch."""
+        if len(self.values) == 1 and self.basis.dtype == self.values.dtype == np.float32:
+            # For one row, widening the basis would take several times as long as the products.
+            _products(
+                np.ascontiguousarray(self.values[0]), np.ascontiguousarray(self.basis), out := np.empty(len(self.basis))
+            )
+            return out[None] / self.basis.shape[1]
         basis = self.basis.astype(np.float64)
         if self.values is self.basis:
             return basis @ basis.T / basis.shape[1]
@@ -35,7 +58,7 @@ class Rows:
     @cached_property
     def distances(self) -> np.ndarray:
         """Mean squared differences from each basis row."""
-        own, other = (np.einsum("ij,ij->i", x, x, dtype=np.float64) / x.shape[1] for x in (self.values, self.basis))
+        own, other = mean_squares(self.values), mean_squares(self.basis) if self._lengths is None else self._lengths
         distances = -2 * self.products
         distances += own[:, None]
         distances += other

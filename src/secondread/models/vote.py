@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from secondread.models.calibration import fit_sigmoids, own_scale, probabilities
 from secondread.models.classifiers.base import Arrays, Classifier, highest
-from secondread.models.rows import Rows
+from secondread.models.rows import Rows, mean_squares
 
 if TYPE_CHECKING:
     from secondread.models.tuning import InnerFolds, Trial
@@ -61,10 +62,14 @@ class Voters:
         basis = inner.training.basis.values
         return cls(members, basis if any(one.classifier.uses_basis for one in members.values()) else basis[:0].copy())
 
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return mean_squares(self.basis)
+
     def ballots(self, values: np.ndarray) -> Ballots:
         scores: dict[str, list[np.ndarray]] = {name: [] for name in self.members}
         for start in range(0, len(values), _CHUNK):
-            rows = Rows(values[start : start + _CHUNK], self.basis)
+            rows = Rows(values[start : start + _CHUNK], self.basis, self._lengths)
             for name, voter in self.members.items():
                 scores[name].append(voter.classifier.scores(voter.fitted, rows))
         return {name: voter.verdict(np.vstack(scores[name])) for name, voter in self.members.items()}

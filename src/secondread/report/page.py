@@ -119,7 +119,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"counted": counted, "metric_titles": METRICS, "weighted_titles": WEIGHTED_METRICS}
-    environment.globals |= {"percent": _percent, "title_of": _title_of}
+    environment.globals |= {"percent": _percent, "title_of": title_of}
     environment.filters["embedded"] = _embedded
     return environment
 
@@ -132,7 +132,7 @@ def _percent(share: float | None) -> str:
     return "undefined" if share is None else f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
-def _title_of(voter: str) -> str:
+def title_of(voter: str) -> str:
     view = voter.partition("@")[2]
     return kind_of(voter).title + (f" on the {_VIEWS.get(view, view + ' features')}" if view else "")
 

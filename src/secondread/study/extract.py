@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
-from secondread import __version__
+from secondread import __version__, cluster
 from secondread.cohort.case import CohortOptions
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
 from secondread.errors import InputError
@@ -42,6 +42,7 @@ def extract(
     case: str = "",
     skip_bad: bool = False,
     jobs: int | None = None,
+    scheduler: str | None = None,
     quiet: bool = False,
     **radiomics: Any,
 ) -> pd.DataFrame:
@@ -72,7 +73,8 @@ def extract(
     destination = None if out is None else table_destination(out, paths_of(inputs))
     terminal = Terminal(quiet)
     plan = Plan(chosen.features, volumes, chosen.image, network=chosen.network, embedder=ready_network(chosen))
-    found = extract_cohort(cohort, plan, Cache(), worker_count(jobs), terminal)
+    with cluster.connected(scheduler, terminal.say):
+        found = extract_cohort(cohort, plan, Cache(), worker_count(jobs), terminal)
     cohort.settle_faults(skip_bad)
     terminal.notes(cohort.notes, cohort.faults)
     table = pd.DataFrame(found.table[0], columns=found.names, copy=False)

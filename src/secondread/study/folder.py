@@ -17,6 +17,7 @@ from secondread.errors import InputError, listed, printable
 from secondread.output import csv_bytes, replacing
 from secondread.recipes.schema import Recipe
 from secondread.report.page import Page
+from secondread.study import journal
 
 FIGURES = "figures"
 RESULTS, PREDICTIONS, RECIPE, MODEL, REPORT = (
@@ -68,3 +69,4 @@ def write_files(out: Path, results: dict[str, Any], page: str, others: Mapping[s
             file = stack.enter_context(replacing(out / name))
             file.writelines(content)
             file.flush()
+    journal.clear(out)

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-import cv2
 import numpy as np
 
 from secondread.bundle.model import Model
@@ -11,6 +10,7 @@ from secondread.bundle.predictions import referred
 from secondread.cohort.case import Case
 from secondread.errors import counted
 from secondread.evaluation.splits import sample_rows
+from secondread.features.portraits import portrait
 from secondread.imaging.files import read_image
 from secondread.imaging.preparation import resize
 from secondread.recipes.schema import Recipe
@@ -60,23 +60,12 @@ def _mistakes(data: Dataset, pooled: Pooled, recipe: Recipe) -> list[Mistake]:
             data.classes[judged.predicted[row]],
             float(sureness[row]),
             bool(referred(judged)[row]),
-            _picture(data, data.cases[pooled.rows[row]], recipe),
+            portrait(data.cases[pooled.rows[row]], data.features, recipe.image, bool(data.modalities), _SIDE)
+            if data.features
+            else b"",
         )
         for row in (wrong[first] for first in firsts)
     ]
-
-
-def _picture(data: Dataset, case: Case, recipe: Recipe) -> bytes:
-    if not data.features:
-        return b""
-    if data.modalities:
-        from secondread.features.volumes import first_region
-        from secondread.imaging.volumes.overlay import overlay
-
-        return overlay(first_region(case.scans[0], data.features))
-    grey = _grey(case, recipe)
-    small = resize(grey, *(max(1, side * _SIDE // max(grey.shape)) for side in grey.shape))
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 
 def _places(

@@ -57,6 +57,16 @@ class Fitted(NamedTuple):
     made: Made
 
 
+class Done(NamedTuple):
+    """A panel's work for one fold."""
+
+    inner_ballots: Ballots
+    ballots: Ballots
+    made: Made
+    panel: Panel | None
+    """Only of the model that is saved."""
+
+
 def fit_panel(
     data: Numbers, task: Task, recipe: Recipe, jobs: int = 1, progress: Progress = lambda share: None
 ) -> Fitted:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from secondread import __version__
+from secondread import __version__, cluster
 from secondread.bundle.model import Model
 from secondread.cohort.reading import Source
 from secondread.deep.runtime import Embedder
@@ -64,6 +64,7 @@ def run(
     repeats: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     test: Source | None = None,
     features: str | None = None,
     backbone: str | None = None,
@@ -97,7 +98,8 @@ def run(
         "cohort": reading | {"classes": classes},
     }
     cases, recipe = open_cohort(cohort, recipe, budget, **sections)
-    data = take_in(cases, test, recipe, jobs, terminal).narrowed(recipe.selection)
+    with cluster.connected(scheduler, terminal.say):
+        data = take_in(cases, test, recipe, jobs, terminal).narrowed(recipe.selection)
     recipe, plan = planned(recipe, data)
     tell(data, terminal)
     for step in plan:
@@ -108,8 +110,8 @@ def run(
     if not overwrite:
         folder.require_same_study(out, identity)
 
-    with terminal.progress("Fitting", 100) as advance:
-        fits = fit_folds(data, cut, recipe, jobs, lambda share: advance(100 * share))
+    with cluster.connected(scheduler, terminal.say), terminal.progress("Fitting", 100) as advance:
+        fits = fit_folds(data, cut, recipe, jobs, lambda share: advance(100 * share), out=out)
     with threadpool_limits(1):
         pooled, saved = Pooled(data, cut, fits), next(fit for fit in fits if fit.panels)
         correlations = breakdown.influence(data, pooled, saved)

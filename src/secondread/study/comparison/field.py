@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from secondread.cohort.reading import Source
@@ -78,7 +79,7 @@ class Field:
             self.data, self.folds.notes
         )
 
-    def play(self, entries: list[Entry], advance: Callable[[float], None]) -> list[Outcome]:
+    def play(self, entries: list[Entry], advance: Callable[[float], None], out: Path) -> list[Outcome]:
         """`advance` is given 1 in all. Fine-tuning goes first, so that the expected time is right early."""
         fitted = [(recipe, list(sharing)) for recipe, sharing in groupby(entries, lambda entry: entry.recipe)]
         tunings = [(r.network, r.image, r.selection.modalities) if r.fine_tunes() else None for r, _ in fitted]
@@ -88,7 +89,7 @@ class Field:
             data = self.dataset(recipe).narrowed(recipe.selection)
             recipe = planned(recipe, data)[0]
             fits = fit_folds(
-                data, self.folds, recipe, self._jobs, partial(_scaled, advance, effort / sum(efforts)), False
+                data, self.folds, recipe, self._jobs, partial(_scaled, advance, effort / sum(efforts)), False, out=out
             )
             outcomes |= {entry.name: outcome(self.name, entry, data, self.folds, fits) for entry in sharing}
         return [outcomes[entry.name] for entry in entries]

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from secondread import __version__
+from secondread import __version__, cluster
 from secondread.cohort.duplicates import equal_pairs
 from secondread.cohort.reading import Source, as_list
 from secondread.errors import InputError, counted, listed, printable
@@ -72,6 +72,7 @@ def compare(
     repeats: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     test: Source | None = None,
     mask_labels: str | None = None,
     mask_name: str | None = None,
@@ -108,23 +109,26 @@ def compare(
         "selector": choices.selector_axis(selectors),
     }
     first = choices.combine(recipes, axes, classifiers)[0].recipe  # a slip in a name shows before any reading
-    fields = [Field(*named, test, first, jobs, terminal) for named in zip(_cohort_names(sources), sources, strict=True)]
-    parts = {
-        "modality": choices.part_axis("modalities", modalities, _shared([one.names.modalities for one in fields])),
-        "family": choices.part_axis("families", families, _shared([one.names.families() for one in fields])),
-    }
-    for field in fields:
-        field.require([choice["selection"] for axis in parts.values() for choice in axis.values()])
-    entries = choices.combine(recipes, parts | axes, classifiers, [field.names for field in fields])
-    _require_a_contest(fields, entries, metric, bool(axes["augmentation"] or axes["backbone"]))
-    settings = repr([metric, [entry.name for entry in entries]]).encode()
-    identity = hashlib.sha256(settings + b"".join(field.digest(entries) for field in fields)).hexdigest()
-    if not overwrite:
-        folder.require_same_study(out, identity, [f"{name}.csv" for name in _TABLES])
+    with cluster.connected(scheduler, terminal.say):
+        fields = [
+            Field(*named, test, first, jobs, terminal) for named in zip(_cohort_names(sources), sources, strict=True)
+        ]
+        parts = {
+            "modality": choices.part_axis("modalities", modalities, _shared([one.names.modalities for one in fields])),
+            "family": choices.part_axis("families", families, _shared([one.names.families() for one in fields])),
+        }
+        for field in fields:
+            field.require([choice["selection"] for axis in parts.values() for choice in axis.values()])
+        entries = choices.combine(recipes, parts | axes, classifiers, [field.names for field in fields])
+        _require_a_contest(fields, entries, metric, bool(axes["augmentation"] or axes["backbone"]))
+        settings = repr([metric, [entry.name for entry in entries]]).encode()
+        identity = hashlib.sha256(settings + b"".join(field.digest(entries) for field in fields)).hexdigest()
+        if not overwrite:
+            folder.require_same_study(out, identity, [f"{name}.csv" for name in _TABLES])
 
-    terminal.say(f"Comparing {len(entries)} entries on {counted(len(fields), 'cohort')}")
-    with terminal.progress("Comparing", 100 * len(fields)) as advance:
-        outcomes = [one for field in fields for one in field.play(entries, lambda share: advance(100 * share))]
+        terminal.say(f"Comparing {len(entries)} entries on {counted(len(fields), 'cohort')}")
+        with terminal.progress("Comparing", 100 * len(fields)) as advance:
+            outcomes = [one for field in fields for one in field.play(entries, lambda share: advance(100 * share), out)]
     scores, paired = tables.score_table(outcomes), tables.paired_table(outcomes)
     ranking = tables.ranking(outcomes, scores, metric)
     results = {

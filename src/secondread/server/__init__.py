@@ -1,0 +1,1 @@
+"""A saved model in a browser, and over HTTP."""
