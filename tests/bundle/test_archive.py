@@ -45,7 +45,14 @@ def test_a_saved_model_predicts_as_the_fitted_one(study, phantoms):
 
 @pytest.mark.parametrize(
     ("model", "inputs"),
-    [("1/acos", "acos"), ("1/anosmia", "anosmia"), ("2/aquila", "acos"), ("2/slices", "anosmia"), ("3/auto", "acos")],
+    [
+        ("1/acos", "acos"),
+        ("1/anosmia", "anosmia"),
+        ("2/aquila", "acos"),
+        ("2/slices", "anosmia"),
+        ("3/auto", "acos"),
+        ("3/auto-volumes", "anosmia"),
+    ],
 )
 def test_stored_models_still_open_and_answer_the_same(model, inputs):
     ours = secondread.load_model(STORED / f"format-{model}.secondread").predict(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from secondread.imaging.likeness import Sketch
 from secondread.imaging.scan import Scan
 from secondread.parallel import share_out
 from secondread.terminal import Terminal
+
+_BATCH = 32
 
 
 @dataclass
@@ -41,11 +44,14 @@ def describe_case(case: Case, plan: Plan, store: Cache | None) -> Description:
     return describe(case.scans, plan, store.fetch if store else lambda key, compute: compute())
 
 
-def _attempt(shared: tuple[Plan, Cache | None], case: Case) -> Description | Fault:
-    try:
-        return describe_case(case, *shared)
-    except InputError as error:
-        return Fault(case.name, case.file, str(error))
+def _attempt(shared: tuple[Plan, Cache | None], cases: list[Case]) -> list[Description | Fault]:
+    results: list[Description | Fault] = []
+    for case in cases:
+        try:
+            results.append(describe_case(case, *shared))
+        except InputError as error:
+            results.append(Fault(case.name, case.file, str(error)))
+    return results
 
 
 def _located(case: Case) -> Case:
@@ -58,13 +64,15 @@ def _located(case: Case) -> Case:
 
 def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, terminal: Terminal) -> Extracted:
     """Unreadable cases move to the cohort's faults, and DICOM gives its patient id to a case without one."""
-    remote = cluster.client.get() is not None  # its workers start in other folders
-    shared = plan, store
-    tasks = [(shared, _located(case) if remote else case) for case in cohort.cases]
+    shared, batch, sent = (plan, store), 1, cohort.cases
+    if cluster.client.get():  # its workers start in other folders, and a task costs as much as a film
+        batch, sent = 1 if plan.volumes else _BATCH, list(map(_located, sent))
+    tasks = [(shared, sent[start : start + batch]) for start in range(0, len(sent), batch)]
     count, result = len(cohort.cases), Extracted(np.empty((1, len(cohort.cases), 0)))
     cases, remarks, clues = list[Case](), dict[str, list[str]](), list[Clues]()
     with threadpool_limits(1), terminal.progress("Reading images", count) as advance:
-        for case, one in zip(cohort.cases, share_out(_attempt, tasks, max(1, min(jobs, count))), strict=True):
+        described = chain.from_iterable(share_out(_attempt, tasks, max(1, min(jobs, count))))
+        for case, one in zip(cohort.cases, described, strict=True):
             advance(1)
             if isinstance(one, Description) and cases and one.names != result.names:
                 problem = f"Its scans are of other kinds than those of '{cases[0].name}'. Is just one diffusion?"
