@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -41,6 +42,7 @@ def connected(address: str | None, say: Callable[[str], None]) -> Iterator[None]
 def remotely(function: Callable[[Any, Any], Any], tasks: Sequence[tuple[Any, Any]], ordered: bool) -> Iterator[Any]:
     """What tasks share travels once. It is a task itself, so that the scheduler still has it when a worker dies."""
     from distributed import KilledWorker, as_completed
+    from distributed.comm import CommClosedError
 
     own, code = client.get(), code_digest()
     with warnings.catch_warnings():
@@ -59,6 +61,8 @@ def remotely(function: Callable[[Any, Any], Any], tasks: Sequence[tuple[Any, Any
         yield from (future.result() for future in arriving)
     except KilledWorker:
         raise InputError("A task killed every worker that tried it. Give them more memory, and run again.") from None
+    except (CancelledError, CommClosedError):
+        raise InputError("The cluster was lost. Give the same command again, and it goes on from here.") from None
 
 
 class _Parcel:

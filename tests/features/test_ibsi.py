@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import pywt
-from builders import light_recipe, nifti, picture
+from builders import dicom, light_recipe, nifti, picture
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -207,6 +207,22 @@ def test_the_result_depends_on_neither_orientation_nor_gaps_outside_the_mask(tmp
     pd.testing.assert_frame_equal(first.iloc[:, 1:], second.iloc[:, 1:], rtol=1e-6)
 
 
+def test_a_cohort_has_one_scale_and_one_polarity(tmp_path):
+    film = np.random.default_rng(0).integers(1, 9, (20, 20)).astype(np.uint8)
+    other = np.where(np.arange(400).reshape(20, 20), film, 0).astype(np.uint8)
+    inverted = dicom(tmp_path / "c", 255 - film, PhotometricInterpretation="MONOCHROME1")
+    found = secondread.extract(
+        [picture(tmp_path / "a.png", film), picture(tmp_path / "b.png", other), inverted], "ibsi"
+    )
+    assert found.ih_max.tolist() == [32] * 3
+    assert found.stat_skew[2] == found.stat_skew[0]
+
+
+def test_rounding_makes_no_texture():
+    found = features(np.full((8, 8, 8), np.float32(0.1)), resample=0.7, interpolation="cubic", filters="log:1,wavelet")
+    assert {value for name, value in found.items() if name.endswith("ih_entropy")} == {0}
+
+
 def test_a_cohort_goes_to_parquet_with_settings_that_repeat_it(tmp_path):
     for p in range(12):
         picture(tmp_path / "films" / ["normal", "ill"][p % 2] / f"{p}.png", chest(p, "Normal", side=64))
@@ -217,7 +233,9 @@ def test_a_cohort_goes_to_parquet_with_settings_that_repeat_it(tmp_path):
     assert {"cm_contrast_2D_avg", "szm_sze_2D"} <= set(table)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "a.parquet"), table)
     pd.testing.assert_frame_equal(secondread.extract(tmp_path / "films", recipe=tmp_path / "a.parquet.toml"), table)
-    table.assign(label=table.case.str[:3]).to_parquet(tmp_path / "b.parquet")
+    secondread.extract(tmp_path / "films", "acos", tmp_path / "a.parquet", quiet=True)
+    assert not (tmp_path / "a.parquet.toml").exists()
+    table.assign(outcome=table.case.str[:3]).to_parquet(tmp_path / "b.parquet")
     study = secondread.run(tmp_path / "b.parquet", tmp_path / "out", light_recipe(), folds=3, quiet=True)
     assert study.model.feature_names == list(table.columns[1:])
     with pytest.raises(secondread.InputError, match="holds a table"):

@@ -132,6 +132,25 @@ def test_in_a_browser(server, study, films, browser, width, tmp_path):
     assert all(url.startswith((str(server.base_url), "data:")) for url in asked)
 
 
+def test_a_volume_and_its_mask_are_dropped_together_and_not_kept_for_the_next(browser, tmp_path):
+    files = {name: list((STORED / "format-1/anosmia" / name).read_bytes()) for name in ("0.nii.gz", "0_mask.nii.gz")}
+    drop = """files => {
+        const dataTransfer = new DataTransfer();
+        for (const name in files) dataTransfer.items.add(new File([new Uint8Array(files[name])], name));
+        document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+    }"""
+    with serving(STORED / "format-3/auto-volumes.secondread", tmp_path) as client:
+        page = browser.new_page()
+        page.goto(str(client.base_url))
+        for dropped in (files, {"1.nii.gz": files["0.nii.gz"]}):
+            page.evaluate(drop, dropped)
+            page.click("#send")
+        page.wait_for_selector("article:nth-child(2)")
+    second, first = page.locator("article").all_inner_texts()
+    assert "mask: 0_mask.nii.gz" in first and "Each voter" in first
+    assert "needs a mask" in second
+
+
 def test_a_volume_with_its_mask_behind_a_token(tmp_path):
     model, folder = STORED / "format-2/slices.secondread", tmp_path / "uploads"
     mask = min((STORED / "format-1/anosmia").rglob("*mask*"))

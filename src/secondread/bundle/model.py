@@ -85,7 +85,7 @@ class Model:
         if names != self.feature_names:
             if ((columns := pd.Index(names).get_indexer(self.feature_names)) < 0).any():
                 raise InputError(
-                    "The scans are not of the kinds that the model was trained on. Is one diffusion and the other not?"
+                    "The scans are not of the kinds that the model was trained on. Is only one diffusion, or 2D?"
                 )
             table = table[:, columns]
         return self._harmonised(table, cohort)

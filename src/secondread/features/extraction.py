@@ -35,6 +35,8 @@ class Extracted:
     pictures: Pictures | None = None
     clues: Clues = field(default_factory=dict)
     """A row for each case."""
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+    """Each with the cases that it is about."""
 
 
 def describe_case(case: Case, plan: Plan, store: Cache | None) -> Description:
@@ -69,13 +71,13 @@ def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, t
         batch, sent = 1 if plan.volumes else _BATCH, list(map(_located, sent))
     tasks = [(shared, sent[start : start + batch]) for start in range(0, len(sent), batch)]
     count, result = len(cohort.cases), Extracted(np.empty((1, len(cohort.cases), 0)))
-    cases, remarks, clues = list[Case](), dict[str, list[str]](), list[Clues]()
+    cases, remarks, clues = list[Case](), result.remarks, list[Clues]()
     with threadpool_limits(1), terminal.progress("Reading images", count) as advance:
         described = chain.from_iterable(share_out(_attempt, tasks, max(1, min(jobs, count))))
         for case, one in zip(cohort.cases, described, strict=True):
             advance(1)
             if isinstance(one, Description) and cases and one.names != result.names:
-                problem = f"Its scans are of other kinds than those of '{cases[0].name}'. Is just one diffusion?"
+                problem = f"Its scans are of other kinds than those of '{cases[0].name}'. Is just one diffusion, or 2D?"
                 one = Fault(case.name, case.file, problem)
             if isinstance(one, Fault):
                 cohort.faults.append(one)

@@ -13,6 +13,7 @@ from secondread.errors import InputError, counted
 from secondread.features.appearance import clues_of_region
 from secondread.features.embedding import pooled
 from secondread.features.ibsi.processing import reach
+from secondread.features.levels import USUAL_LEVELS
 from secondread.features.plan import Description, Fetch, Plan
 from secondread.features.sets import EMBEDDING, IBSI, VOLUME_SETS, Features
 from secondread.features.sources import textured
@@ -28,10 +29,12 @@ _MOST_TO_MERGE = 32
 
 def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Description:
     settings, described, values, recognisable = plan.features, Description(), [], []
+    if plan.purpose != "extract":  # a model must treat every case alike, whatever its values
+        settings = settings.model_copy(update={"bins": settings.bins or USUAL_LEVELS})
     for scan in scans:
         if not scan.mask and any(VOLUME_SETS[name].needs_mask for name in settings.sets if name != EMBEDDING):
             raise InputError(
-                f"'{settings.set}' needs a mask. Give it in a sheet's mask column, or beside one volume with --mask."
+                f"'{settings.set}' needs a mask. Give one in a sheet, with --mask, or in the page's field."
             )
         regions, patient = _read(scan, settings, described.remarks, looking=plan.purpose != "extract")
         first = regions.all()[0]

@@ -24,6 +24,12 @@ class Image:
         if self.pixels.dtype.kind == "f" and not np.isfinite(self.pixels).all():
             raise InputError("Some pixels are NaN or infinite. Export the image again without them.")
 
+    def intensities(self) -> np.ndarray:
+        """With the brightest highest."""
+        if not self.inverted or self.hounsfield:
+            return self.pixels
+        return (sum(self.span) if self.span and self.pixels.dtype.kind == "u" else 0) - self.pixels.astype(np.float64)
+
     def to_8bit(self, ct_window: tuple[float, float] = LUNG_WINDOW) -> np.ndarray:
         """Grey levels with 0 black. `ct_window` is a centre and a width in Hounsfield units."""
         if self.hounsfield:

@@ -22,8 +22,7 @@ def file_fields(model: Model) -> dict[str, tuple[str, str]]:
         return {"image": ("", "image")}
     fields = {}
     for modality in model.modalities:
-        diffusion = any(name.startswith(modality) and "diffusion_" in name for name in model.feature_names)
-        for role in ("image", "mask", *("bval", "bvec", "fa", "md") * diffusion):
+        for role in ("image", "mask", "bval", "bvec", "fa", "md"):
             fields[f"{role}_{modality}" if len(model.modalities) > 1 else role] = modality, role
     return fields
 
@@ -54,7 +53,7 @@ def _saved(uploads: list[UploadFile], folder: Path) -> Path:
     folder.mkdir()
     for upload in uploads:
         # The name's end tells a volume's format, and its numbers order a stack of pictures.
-        name = re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", upload.filename or "")[-1], flags=re.ASCII)[-100:].lstrip(".")
+        name = re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", upload.filename or "")[-1])[-60:].lstrip(".")
         path, lower = folder / (name or "file"), name.lower()
         if path.exists():
             raise InputError(f"Two of the files are named '{name}'. Give each its own name.")

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,7 +15,8 @@ from secondread.cohort.reading import Source, distinct_names, paths_of, read_inp
 from secondread.errors import InputError
 from secondread.features.cache import Cache
 from secondread.features.extraction import extract_cohort
-from secondread.features.ibsi.settings import Radiomics
+from secondread.features.ibsi.settings import ALREADY_LEVELS, Radiomics
+from secondread.features.levels import USUAL_LEVELS
 from secondread.features.plan import Plan
 from secondread.features.sets import IBSI
 from secondread.output import replacing, table_destination, write_table
@@ -23,6 +26,8 @@ from secondread.recipes.schema import Recipe
 from secondread.study.intake import ready_network
 from secondread.study.planning import plan_features
 from secondread.terminal import Terminal
+
+_SIGNATURE = "# Written by SecondRead"
 
 
 def extract(
@@ -71,10 +76,19 @@ def extract(
             f"'{chosen.features.set}' describes a whole 2D image at fixed grey levels, and takes no mask or bins."
         )
     destination = None if out is None else table_destination(out, paths_of(inputs))
+    beside = Path(f"{destination}.toml")
+    ours = destination and beside.is_file() and beside.read_bytes().startswith(_SIGNATURE.encode())
+    if destination and standard and beside.exists() and not ours:
+        raise InputError(f"The settings would replace '{beside}', which `extract` did not write. Choose another --out.")
     terminal = Terminal(quiet)
     plan = Plan(chosen.features, volumes, chosen.image, network=chosen.network, embedder=ready_network(chosen))
     with cluster.connected(scheduler, terminal.say):
-        found = extract_cohort(cohort, plan, Cache(), worker_count(jobs), terminal)
+        notes, found = list(cohort.notes), extract_cohort(cohort, plan, Cache(), worker_count(jobs), terminal)
+        if 0 < len(found.remarks.get(ALREADY_LEVELS, ())) < len(cohort.cases):  # a column must have one scale
+            chosen, cohort.notes = load_recipe(chosen, features={"bins": USUAL_LEVELS}), notes
+            found = extract_cohort(
+                cohort, replace(plan, features=chosen.features), Cache(), worker_count(jobs), terminal
+            )
     cohort.settle_faults(skip_bad)
     terminal.notes(cohort.notes, cohort.faults)
     table = pd.DataFrame(found.table[0], columns=found.names, copy=False)
@@ -82,9 +96,9 @@ def extract(
     if destination:
         write_table(table, destination)
     if destination and standard:
-        settings = {"name": "extract", "features": chosen.features.model_dump(mode="json")}
-        with replacing(destination.with_name(f"{destination.name}.toml")) as file:
-            file.write(
-                f"# SecondRead {__version__}. Pass this to --recipe to repeat it.\n{tomli_w.dumps(settings)}".encode()
-            )
+        settings = tomli_w.dumps({"name": "extract", "features": chosen.features.model_dump(mode="json")})
+        with replacing(beside) as file:
+            file.write(f"{_SIGNATURE} {__version__}. Pass this to --recipe to repeat it.\n{settings}".encode())
+    elif ours:  # they describe the table that was replaced
+        beside.unlink()
     return table

@@ -129,7 +129,8 @@ def run(
             "subgroups": breakdown.by_group(data, pooled, recipe),
             "influential": breakdown.most_influential(data, correlations),
         }
-        results |= _audited(data, cut, fits, recipe, results["metrics"]["auc"], jobs, terminal)
+        with cluster.connected(scheduler if recipe.audit.leaky else None, terminal.say):
+            results |= _audited(data, cut, fits, recipe, results["metrics"]["auc"], jobs, terminal)
         study = Study(out, results, pooled.predictions(), _model(data, saved, recipe, results))
         table, trained = (saved.network or data).table[0], saved.split.train
         shown = illustrate(data, pooled, recipe, study.model, table, correlations)

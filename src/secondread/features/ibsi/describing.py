@@ -7,7 +7,7 @@ from secondread.features.ibsi.autocorrelation import autocorrelation
 from secondread.features.ibsi.morphology import morphology
 from secondread.features.ibsi.peaks import peaks
 from secondread.features.ibsi.processing import Grid
-from secondread.features.ibsi.settings import OPEN
+from secondread.features.ibsi.settings import ALREADY_LEVELS, OPEN
 from secondread.features.ibsi.texture import textures
 from secondread.features.levels import USUAL_LEVELS, grey_levels
 from secondread.features.sets import Features
@@ -53,7 +53,7 @@ def _describe(
         remarks.append("The region has one intensity, so its texture features are those of a constant")
     if "statistics" in families:
         found |= intensities.statistics(tally)
-    graded = _levels(values, tally, settings, original)
+    graded = _levels(values, tally, settings, original, remarks)
     if graded.max() == graded.min() and len(tally.values) > 1:
         remarks.append("The bin width is wider than the region's range and leaves one grey level. Narrow it")
     if "histogram" in families:
@@ -65,7 +65,9 @@ def _describe(
     return found | textures(levels, outline, families, aggregations)
 
 
-def _levels(values: np.ndarray, tally: intensities.Tally, settings: Features, original: bool) -> np.ndarray:
+def _levels(
+    values: np.ndarray, tally: intensities.Tally, settings: Features, original: bool, remarks: list[str]
+) -> np.ndarray:
     """A fixed width starts at the re-segmentation's lower end or, without one, at the lowest value. It has no
     meaning in a filtered image."""
     low, high = tally.values[[0, -1]]
@@ -73,5 +75,6 @@ def _levels(values: np.ndarray, tally: intensities.Tally, settings: Features, or
         start = settings.resegment[0] if settings.resegment and settings.resegment[0] > -OPEN else low
         return grey_levels(values, 0, settings.bin_width, start)
     if original and not settings.bins and low == 1 and high <= USUAL_LEVELS and processing.is_whole(tally.values):
-        return values.astype(np.uint8)  # they are grey levels already
+        remarks.append(ALREADY_LEVELS)
+        return values.astype(np.uint8)
     return grey_levels(values, settings.bins, 0)

@@ -70,6 +70,7 @@ def resampled(grid: Grid, region: Region, settings: Radiomics) -> Grid:
             places = places[(places > -0.5 - 1e-6) & (places < size - 0.5 + 1e-6)].round(9).clip(0, size - 1)
             voxels = _interpolated(voxels, axis, places, _ORDERS[settings.interpolation])
             shares = _interpolated(shares, axis, places, min(1, _ORDERS[settings.interpolation]))
+    voxels = _settled(voxels, grid) if settings.interpolation == "cubic" else voxels
     inside = shares >= 0.5 - 1e-6
     _require_voxels(inside, "Resampling", "Give --resample a finer spacing.")
     return Grid(np.rint(voxels) if is_whole(grid.voxels) else voxels, inside, inside, spacing)
@@ -110,13 +111,21 @@ def filtered(grid: Grid, settings: Radiomics) -> Iterator[tuple[str, Grid]]:
     axes = [axis for axis in range(3) if grid.voxels.shape[axis] > 1]
     for kind, value in _filters(settings):
         if kind == "log":
-            yield f"log_{value}mm_", replace(grid, voxels=_laplacian(grid, float(value), axes))
+            yield f"log_{value}mm_", replace(grid, voxels=_settled(_laplacian(grid, float(value), axes), grid))
             continue
         taps, bands = _taps(value), {"": grid.voxels}
         for depth in range(len(axes)):
             pairs = product(bands.items(), taps.items())
             bands = {n + letter: ndimage.convolve1d(band, tap, axes[depth]) for (n, band), (letter, tap) in pairs}
-        yield from ((f"wavelet_{value}_{name}_", replace(grid, voxels=band)) for name, band in bands.items())
+        yield from (
+            (f"wavelet_{value}_{name}_", replace(grid, voxels=_settled(band, grid))) for name, band in bands.items()
+        )
+
+
+def _settled(values: np.ndarray, source: Grid) -> np.ndarray:
+    """Without the last few bits, whose rounding errors would be spread over all grey levels where nothing varies."""
+    unit = 2.0 ** (math.frexp(np.abs(source.voxels).max())[1] - 36)
+    return np.rint(values / unit) * unit
 
 
 def _laplacian(grid: Grid, sigma: float, axes: list[int]) -> np.ndarray:

@@ -12,6 +12,7 @@ TEXTURES = ("glcm", "glrlm", "glszm", "gldzm", "ngtdm", "ngldm")
 FAMILIES = ("morphology", "spatial", "local", "statistics", "histogram", "ivh", *TEXTURES)
 AGGREGATIONS = ("2D_avg", "2D_comb", "2_5D_avg", "2_5D_comb", "3D_avg", "3D_comb")
 OPEN = 1e30  # stands for an infinite end of a range, which JSON cannot hold
+ALREADY_LEVELS = "The values are small whole numbers from 1, and are taken as grey levels (--bins changes that)"
 _WAVELET = "coif1"
 
 
@@ -36,6 +37,11 @@ class Radiomics(Settings):
     filters: Names = ()
     families: Names = FAMILIES
     diagnostics: bool = False
+
+    @field_validator("ivh_bin_width")
+    @classmethod
+    def _wide_enough(cls, width: float) -> float:
+        return max(width, 1 / OPEN) if width else 0.0
 
     @field_validator("resegment", mode="before")
     @classmethod

@@ -50,7 +50,7 @@ def open_series(paths: list[Path]) -> Volume:
         load = lru_cache(1)(lambda path: parse(path.read_bytes()))
         for one in slices:
             try:
-                yield decode_frame(load(one.path), one.frame).pixels.T
+                yield decode_frame(load(one.path), one.frame).intensities().T
             except InputError as error:
                 raise InputError(f"In '{one.path.name}': {error}") from None
 

@@ -19,7 +19,7 @@ def open_slices(paths: list[Path], as_mask: bool) -> Volume:
     def planes() -> Iterator[np.ndarray]:
         for path in paths:
             try:
-                plane = read_image(path, as_mask).pixels.T
+                plane = read_image(path, as_mask).intensities().T
             except InputError as error:
                 raise InputError(f"In '{path.name}': {error}") from None
             if plane.shape != shape:

@@ -60,17 +60,25 @@ function send(name, body) {
   });
 }
 
+// The form is emptied each time, so that nothing of one patient is sent with the next.
 function submit() {
-  if (form.dataset.batch === "no") {
-    send(form.querySelector("[type=file]").files[0]?.name ?? "This case", new FormData(form));
-    return;
+  const chosen = [...form.querySelectorAll("[type=file]")].filter((input) => input.files.length);
+  if (!atOnce) {
+    const titles = chosen.map(({ name, files }) => `${name}: ${files[0].name}${files[1] ? ` and ${files.length - 1} more` : ""}`);
+    send(titles.join(", ") || "No file", new FormData(form));
   }
-  for (const file of form.image.files) {
-    const body = new FormData(form);
+  for (const file of atOnce ? form.image.files : []) {
+    const body = new FormData();
     body.set("image", file);
     send(file.name, body);
   }
-  form.image.value = "";
+  form.reset();
+}
+
+function give(input, files) {
+  const transfer = new DataTransfer();
+  files.forEach((file) => transfer.items.add(file));
+  if (files.length) input.files = transfer.files;
 }
 
 form.addEventListener("change", () => atOnce && submit());
@@ -86,10 +94,15 @@ addEventListener("dragleave", () => form.classList.remove("over"));
 addEventListener("drop", (event) => {
   event.preventDefault();
   form.classList.remove("over");
-  // A volume's files go to the field that they are dropped on, or else to the first that is empty.
-  const inputs = [...form.querySelectorAll("[type=file]")];
+  // Files go to the field that they are dropped on. Elsewhere, a mask is known by its name.
+  const files = [...event.dataTransfer.files];
   const aimed = event.target.closest?.("label")?.querySelector("[type=file]");
-  (aimed ?? inputs.find((one) => !one.files.length) ?? inputs[0]).files = event.dataTransfer.files;
+  const masks = form.mask ? files.filter((file) => /(^|[^a-z])(mask|seg|segmentation|label|roi|rs|rtstruct)([^a-z]|$)/i.test(file.name)) : [];
+  if (aimed && aimed !== form.image) give(aimed, files);
+  else if (form.image) {
+    give(form.image, files.filter((file) => !masks.includes(file)));
+    give(form.mask, masks);
+  }
   if (atOnce) submit();
 });
 download.addEventListener("click", () => {
