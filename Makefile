@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 
+MAKEFLAGS += --jobs=2  # the browser installs beside the packages
+
 .PHONY: demo test browser peers
 
 demo: .venv/.installed

@@ -46,7 +46,7 @@ with tempfile.TemporaryDirectory() as name:
     }
     if "--large" in sys.argv:
         sheet = write_phantoms(folder / "large", patients=4000)
-        calls = {"run, 5,000 phantoms": ["run", sheet, "--quiet", "--out", folder / "study"]}
+        calls = {"run, 5,000 phantoms": ["run", sheet, "--recipe", "acos", "--quiet", "--out", folder / "study"]}
     caches = {"SECONDREAD_CACHE": folder / "cache", "NUMBA_CACHE_DIR": folder / "kernels"}
     for title, arguments in calls.items():
         seconds, peak, _ = measure(SECONDREAD + arguments, **caches)

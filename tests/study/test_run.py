@@ -132,8 +132,8 @@ def test_na_is_a_class_only_if_named(tmp_path):
 
 def test_real_chest_films(data, tmp_path):
     classes = ["No_findings", "Pneumonia", "Covid-19"]
-    scores = secondread.run(data / "cxr-ozturk/index.csv", tmp_path, "acos", classes=classes, quiet=True).results[
-        "metrics"
-    ]
+    scores = secondread.run(
+        data / "cxr-ozturk/index.csv", tmp_path, "acos", budget="quick", classes=classes, quiet=True
+    ).results["metrics"]
     assert scores["accuracy"]["value"] >= 0.77
     assert scores["balanced_accuracy"]["value"] >= 0.78

@@ -9,7 +9,7 @@ from secondread.cohort.clinical import Groups, subgroups
 from secondread.evaluation.intervals import score
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset
-from secondread.study.fitting import Fit
+from secondread.study.fit import Fit
 from secondread.study.results import Pooled
 
 _MOST_GROUPS, _BINS, _FEATURES_LISTED = 12, 10, 15

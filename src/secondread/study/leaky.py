@@ -9,7 +9,8 @@ from secondread.evaluation.metrics import plain_scores
 from secondread.evaluation.splits import Split, patient_folds
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset
-from secondread.study.fitting import Fit, fit_folds
+from secondread.study.fit import Fit
+from secondread.study.fitting import fit_folds
 from secondread.study.folds import Folds
 
 _MOST_FOLDS = 10

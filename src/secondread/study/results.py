@@ -14,7 +14,7 @@ from secondread.models.certainty import Judged
 from secondread.models.classifiers.base import highest
 from secondread.models.vote import Verdict
 from secondread.study.dataset import Dataset
-from secondread.study.fitting import Fit
+from secondread.study.fit import Fit
 from secondread.study.folds import Folds
 
 _PAIRS_LISTED, _FEATURES_LISTED = 8, 30

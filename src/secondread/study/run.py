@@ -23,7 +23,8 @@ from secondread.report.page import render
 from secondread.study import breakdown, folder
 from secondread.study.audit.run import run_audit
 from secondread.study.dataset import Dataset, settings_digest
-from secondread.study.fitting import Fit, fit_folds
+from secondread.study.fit import Fit
+from secondread.study.fitting import fit_folds
 from secondread.study.folds import Folds, cut_folds
 from secondread.study.illustrating import illustrate, unnamed
 from secondread.study.intake import open_cohort, take_in

@@ -13,7 +13,7 @@ from secondread.models.classifiers import kind_of
 from secondread.selection.stability import stability
 from secondread.study.comparison.entries import Entry
 from secondread.study.dataset import Dataset
-from secondread.study.fitting import Fit
+from secondread.study.fit import Fit
 from secondread.study.folds import Folds
 from secondread.study.panel import Made
 from secondread.study.results import Held, Pooled
