@@ -5,6 +5,7 @@ import io
 import os
 import re
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,6 +37,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def keep(path: Path, content: bytes) -> None:
+    """Stores work that can be done again, behind a checksum. A full or read-only disk costs time, and nothing else."""
+    with suppress(OSError), replacing(path) as file:
+        file.writelines([zlib.crc32(content).to_bytes(4), content])
+
+
+def kept(path: Path) -> bytes | None:
+    """What `keep` stored, unless it is absent or damaged."""
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if len(stored) > 4 and zlib.crc32(content := stored[4:]).to_bytes(4) == stored[:4]:
+            return content
+    return None
 
 
 def require_writable(out: Path, option: str = "--out") -> None:

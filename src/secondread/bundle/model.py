@@ -109,8 +109,7 @@ class Model:
 
         A model with a network can draw each case's heat map in the folder `heat_maps`.
         """
-        if mask_name and self.features:
-            self = replace(self, features=self.features.model_copy(update={"mask_name": mask_name}))
+        self = self.with_mask_name(mask_name)
         if heat_maps is not None and not self.embedder:
             raise InputError("Heat maps need a model with a network, such as one of the recipe aquila.")
         if heat_maps is not None:
@@ -153,6 +152,12 @@ class Model:
         if destination:
             write_table(predictions, destination)
         return predictions
+
+    def with_mask_name(self, name: str) -> "Model":
+        """For cases whose region is named otherwise than in training. An empty name changes nothing."""
+        if not (name and self.features):
+            return self
+        return replace(self, features=self.features.model_copy(update={"mask_name": name}))
 
     def painter(self) -> HeatMaps:
         return HeatMaps(self.plan, self.feature_names, self.decide)

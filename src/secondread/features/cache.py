@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import PIL
 import platformdirs
 
 from secondread.fingerprint import code_digest
-from secondread.output import replacing
+from secondread.output import keep, kept
 
 
 def cache_folder() -> Path:
@@ -37,16 +36,9 @@ class Cache:
         return self._folder / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
 
     def fetch(self, key: Sequence[object], compute: Callable[[], Sequence[np.ndarray]]) -> list[np.ndarray]:
-        path = self.path(key)
-        with contextlib.suppress(OSError):
-            stored = path.read_bytes()
-            if len(stored) > 4 and zlib.crc32(stored[4:]).to_bytes(4) == stored[:4]:
-                return _unpack(stored[4:])
-        arrays = list(compute())
-        packed = _pack(arrays)
-        # A full or read-only disk costs time, and nothing else.
-        with contextlib.suppress(OSError), replacing(path) as file:
-            file.write(zlib.crc32(packed).to_bytes(4) + packed)
+        if stored := kept(path := self.path(key)):
+            return _unpack(stored)
+        keep(path, _pack(arrays := list(compute())))
         return arrays
 
 

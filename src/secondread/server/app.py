@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -36,12 +35,7 @@ def create_app(model: Model, token: str, limit: int, jobs: int) -> FastAPI:
     script = resources.files(__package__).joinpath("page/page.js").read_bytes()
 
     def read(form: FormData, details: bool) -> Answer:
-        name = form.get("mask_name")
-        own = (
-            replace(model, features=model.features.model_copy(update={"mask_name": str(name)}))
-            if name and model.features
-            else model
-        )
+        own = model.with_mask_name(str(form.get("mask_name", "")))
         with tempfile.TemporaryDirectory(prefix="secondread-") as folder:
             try:
                 return answer(own, case_of(form, model, fields, Path(folder)), details)

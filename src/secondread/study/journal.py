@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import io
 import pickle
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from secondread.models.cascade import Panel
 from secondread.models.classifiers import CLASSIFIERS
 from secondread.models.scaling import Scaler
 from secondread.models.vote import Verdict, Voter, Voters
-from secondread.output import replacing
+from secondread.output import keep, kept
 from secondread.study.panel import Done, Made
 
 FOLDER = "unfinished"
@@ -32,17 +31,13 @@ class Journal:
     """A digest of its data and settings."""
 
     def read(self, part: object) -> Done | None:
-        with contextlib.suppress(OSError, pickle.UnpicklingError):
-            stored = self._path(part).read_bytes()
-            if len(stored) > 4 and zlib.crc32(stored[4:]).to_bytes(4) == stored[:4]:
-                return _Reader(io.BytesIO(stored[4:])).load()
+        with contextlib.suppress(pickle.UnpicklingError):
+            if stored := kept(self._path(part)):
+                return _Reader(io.BytesIO(stored)).load()
         return None
 
     def write(self, part: object, done: Done) -> None:
-        """A full disk costs only the time to do this part again."""
-        packed = pickle.dumps(done, pickle.HIGHEST_PROTOCOL)
-        with contextlib.suppress(OSError), replacing(self._path(part)) as file:
-            file.writelines([zlib.crc32(packed).to_bytes(4), packed])
+        keep(self._path(part), pickle.dumps(done, pickle.HIGHEST_PROTOCOL))
 
     def _path(self, part: object) -> Path:
         name = hashlib.sha256(f"{code_digest()} {part!r} ".encode() + self.study).hexdigest()[:32]
