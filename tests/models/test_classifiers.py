@@ -17,6 +17,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from secondread.models.classifiers import CLASSIFIERS, growing
+from secondread.models.classifiers.base import scores_of
 from secondread.models.rows import Rows, Training
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -200,10 +201,19 @@ def test_ridges_agree_with_scikit_learn(focus):
     assert scores("ridge_additive", X, y, new, penalty=0.5, focus=focus) == pytest.approx(expected, abs=1e-3)
 
 
-@given(st.integers(0, 999), st.sampled_from(["random_forest", "extra_trees"]))
-def test_a_forest_is_the_same_whichever_way_its_nodes_are_sorted(seed, name):
-    X, y, new, _ = problem(seed, 3, rows=120, columns=30)
+@given(st.integers(0, 999), st.sampled_from([120, 700]))
+def test_a_forest_is_the_same_whichever_way_its_nodes_are_sorted(seed, rows):
+    (X, y, new, _), name = problem(seed, 3, rows=rows, columns=30), "random_forest"
     lazily = scores(name, X.round(1), y, new, trees=3)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(growing, "_PER_COLUMN", 0)
+        patch.setattr(growing, "_FAIR_SHARE", 0)
         assert np.array_equal(scores(name, X.round(1), y, new, trees=3), lazily)
+
+
+@pytest.mark.parametrize("name", ["ridge_rbf", "ridge_additive", "knn", "tree"])
+def test_many_rows_score_in_chunks_as_a_few_do_at_once(name):
+    X, y, *_ = problem(0, 3)
+    training, classifier = Training(X, y, 3, True), CLASSIFIERS[name]()
+    fitted, new = classifier.fit(training, 0), np.random.default_rng(1).standard_normal((4000, X.shape[1]), np.float32)
+    assert len(list(Rows(new, X).chunks())) > 1
+    assert scores_of([(classifier, fitted)], Rows(new, X))[0] == pytest.approx(classifier.scores(fitted, Rows(new, X)))

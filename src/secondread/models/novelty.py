@@ -13,7 +13,6 @@ LOOK = "look"
 MOST_ANCHORS = 1000
 _NEAREST = 3
 _FARTHEST = 5  # deviations; no one feature may outweigh the rest
-_CHUNK = 1024
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,9 @@ class Neighbourhood:
         return mean_squares(self.anchors)
 
     def excludes(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        beyond = []
-        for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK):
-            values = self.scaler.transform(table[np.ix_(chunk, self.view)], np.arange(len(chunk)))
-            beyond.append(
-                _nearest(Rows(values.clip(-_FARTHEST, _FARTHEST), self.anchors, self._lengths).distances) > self.reach
-            )
-        return np.concatenate(beyond)
+        values = self.scaler.transform(table[np.ix_(rows, self.view)], np.arange(len(rows))).clip(-_FARTHEST, _FARTHEST)
+        chunks = Rows(values, self.anchors, self._lengths).chunks()
+        return np.concatenate([_nearest(chunk.distances) for chunk in chunks]) > self.reach
 
 
 def _nearest(distances: np.ndarray) -> np.ndarray:

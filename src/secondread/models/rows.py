@@ -1,6 +1,6 @@
 """Rows of features, with the costly things that several classifiers need from them computed once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Self
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from secondread.kernel import fast_kernel
 
-_WORTH_SHARING = 6000  # rows
+_WORTH_SHARING, _CHUNK = 6000, 256  # rows
+_WIDENED = 64  # basis rows at a time, which then stay in the cache
 
 
 def class_weights(labels: np.ndarray, classes: int, balance: bool) -> np.ndarray:
@@ -41,6 +42,12 @@ class Rows:
         self.basis = basis
         self._kernel: tuple[object, np.ndarray] | None = None
 
+    def chunks(self) -> Iterator["Rows"]:
+        if len(self.values) <= _WORTH_SHARING // 2:  # their products may have been cut from a Gram matrix
+            return iter([self])
+        lengths = mean_squares(self.basis)
+        return (Rows(part, self.basis, lengths) for part in np.array_split(self.values, len(self.values) // _CHUNK))
+
     @cached_property
     def products(self) -> np.ndarray:
         """Mean products with each basis row. In float64, a row's result does not depend on its batch."""
@@ -50,10 +57,11 @@ class Rows:
                 np.ascontiguousarray(self.values[0]), np.ascontiguousarray(self.basis), out := np.empty(len(self.basis))
             )
             return out[None] / self.basis.shape[1]
-        basis = self.basis.astype(np.float64)
+        values = self.values.astype(np.float64)
         if self.values is self.basis:
-            return basis @ basis.T / basis.shape[1]
-        return self.values @ basis.T / basis.shape[1]
+            return values @ values.T / values.shape[1]
+        blocks = np.array_split(self.basis, 1 + len(self.basis) // max(_WIDENED, len(values)))
+        return np.hstack([values @ block.astype(np.float64).T for block in blocks]) / values.shape[1]
 
     @cached_property
     def distances(self) -> np.ndarray:
@@ -103,6 +111,13 @@ class Training:
         keys |= np.arange(keys.shape[1])
         keys.sort(axis=1)
         return keys.astype(np.uint32)
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """For each column, each row's place in that order."""
+        ranks = np.empty_like(self.sorted_rows)
+        np.put_along_axis(ranks, self.sorted_rows, np.arange(ranks.shape[1], dtype=ranks.dtype), axis=1)
+        return ranks
 
     def split(self, train: np.ndarray, test: np.ndarray, kernels: bool) -> tuple[Self, Rows]:
         """Both sides of a split. With `kernels`, their products are cut from this one's Gram matrix, unless

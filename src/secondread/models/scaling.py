@@ -44,7 +44,7 @@ class Scaler:
             gaps = (_filled(table[chunk], mean) - mean for chunk in chunks)
             centre, spread = mean, np.sqrt(sum(np.einsum("ij,ij->j", gap, gap) for gap in gaps) / len(rows))
         if kind in ("robust", "squashed"):
-            lower, centre, upper = np.percentile(_filled(table[rows], mean), [25, 50, 75], axis=0).astype(np.float64)
+            lower, centre, upper = _quartiles(table, rows, mean)
             between = (upper - lower) / (_NORMAL_QUARTILES if kind == "squashed" else 1)
             spread = np.where(between > 1e-6 * spread, between, spread)
         elif kind == "minmax":
@@ -95,6 +95,17 @@ class Scaler:
         return np.hstack(
             [scaled, _squash((scaled - slopes * scaled[:, self.partners] - centre) / spread, _SQUASHED_TO)]
         )
+
+
+def _quartiles(table: np.ndarray, rows: np.ndarray, fill: np.ndarray) -> np.ndarray:
+    """NumPy sorts contiguous values twice as fast as it finds percentiles among them."""
+    places = (len(rows) - 1) * np.array([0.25, 0.5, 0.75])
+    below, above, found = np.floor(places).astype(int), np.ceil(places).astype(int), np.empty((table.shape[1], 3))
+    for block in (slice(start, start + _CHUNK) for start in range(0, len(found), _CHUNK)):
+        ranked = _filled(table[rows, block], fill[block]).T.copy()
+        ranked.sort()
+        found[block] = ranked[:, below] + (ranked[:, above] - ranked[:, below]) * (places - below)
+    return found.T.copy()
 
 
 def _squash(values: np.ndarray, limit: float) -> np.ndarray:

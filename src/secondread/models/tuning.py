@@ -10,7 +10,7 @@ import numpy as np
 
 from secondread.evaluation.splits import Split
 from secondread.models.classifiers import CLASSIFIERS
-from secondread.models.classifiers.base import Arrays, Classifier, highest
+from secondread.models.classifiers.base import Arrays, Classifier, highest, scores_of
 from secondread.models.decision import Decision, grid
 from secondread.models.rows import Rows, Training
 from secondread.models.spaces import Range, Shape, Space, Value
@@ -55,12 +55,11 @@ class InnerFolds:
 
     def run(self, candidates: list[Classifier], progress: Progress = lambda share: None) -> list[Trial]:
         """Candidates are tried together, so that they share each fold's kernels and sorted columns."""
-        by_fold: list[list[np.ndarray]] = [[] for _ in candidates]
+        by_fold = []
         for part, held_out in self.parts(any(one.uses_basis for one in candidates)):
-            for scores, candidate in zip(by_fold, candidates, strict=True):
-                scores.append(candidate.scores(self.fit(candidate, part), held_out))
+            by_fold.append(scores_of([(one, self.fit(one, part)) for one in candidates], held_out))
             progress(1 / len(self.splits))
-        joined = map(np.vstack, by_fold)
+        joined = map(np.vstack, zip(*by_fold, strict=True))
         return [Trial(c, self._scaler, s, self.merit(highest(s))) for c, s in zip(candidates, joined, strict=True)]
 
 

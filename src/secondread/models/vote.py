@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from secondread.models.calibration import fit_sigmoids, own_scale, probabilities
-from secondread.models.classifiers.base import Arrays, Classifier, highest
+from secondread.models.classifiers.base import Arrays, Classifier, highest, scores_of
 from secondread.models.rows import Rows, mean_squares
 
 if TYPE_CHECKING:
     from secondread.models.tuning import InnerFolds, Trial
-
-_CHUNK = 1024
 
 
 class Verdict(NamedTuple):
@@ -67,12 +65,8 @@ class Voters:
         return mean_squares(self.basis)
 
     def ballots(self, values: np.ndarray) -> Ballots:
-        scores: dict[str, list[np.ndarray]] = {name: [] for name in self.members}
-        for start in range(0, len(values), _CHUNK):
-            rows = Rows(values[start : start + _CHUNK], self.basis, self._lengths)
-            for name, voter in self.members.items():
-                scores[name].append(voter.classifier.scores(voter.fitted, rows))
-        return {name: voter.verdict(np.vstack(scores[name])) for name, voter in self.members.items()}
+        scores = scores_of([voter[:2] for voter in self.members.values()], Rows(values, self.basis, self._lengths))
+        return {name: voter.verdict(own) for (name, voter), own in zip(self.members.items(), scores, strict=True)}
 
 
 def merged(panels: Iterable[Ballots]) -> Ballots:

@@ -9,7 +9,7 @@ import numpy as np
 
 from secondread.evaluation.splits import Split, sample_rows
 from secondread.models.cascade import Outcomes, Panel, outcome_of
-from secondread.models.classifiers.base import Classifier
+from secondread.models.classifiers.base import Classifier, scores_of
 from secondread.models.rows import Rows, Training
 from secondread.models.scaling import Scaler
 from secondread.models.tuning import InnerFolds, OwnError, Progress, Trial, tune
@@ -167,5 +167,5 @@ class _TrainingPart:
         scores = []
         for (training, _), (_, test) in zip(inner.parts(classifier.uses_basis), self._task.inner, strict=True):
             rows = Rows(scaler.transform(self._table, self._task.train[test]), training.basis.values)
-            scores.append(classifier.scores(classifier.fit(training, self._seed), rows))
+            scores += scores_of([(classifier, classifier.fit(training, self._seed))], rows)
         return np.vstack(scores)

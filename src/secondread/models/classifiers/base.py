@@ -1,7 +1,7 @@
 """What a classifier is: its settings, a way to fit them, and a way to score with what was fitted."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,6 +36,12 @@ class Classifier(Settings):
     @abstractmethod
     def scores(self, fitted: Arrays, rows: Rows) -> np.ndarray:
         """Rows by classes; the highest score is the classifier's vote."""
+
+
+def scores_of(fitted: Sequence[tuple[Classifier, Arrays]], rows: Rows) -> list[np.ndarray]:
+    """Each classifier's. They share each chunk's kernels, and memory does not grow with the rows times the basis."""
+    by_chunk = ([classifier.scores(arrays, chunk) for classifier, arrays in fitted] for chunk in rows.chunks())
+    return [np.vstack(parts) for parts in zip(*by_chunk, strict=True)]
 
 
 def one_against_the_rest(

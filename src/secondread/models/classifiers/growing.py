@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondread.kernel import kernel
+from secondread.kernel import kernel, lowest_bit
 from secondread.models.rows import Training
 
-_FEW = 24  # rows
-_PER_COLUMN = 8  # steps for each row, to keep a column in order
+_FAIR_SHARE = 0.5
+_CLEARLY = 1e-12  # of its merit; a cut must beat the best by more than rounding
 
 
 class Growth(NamedTuple):
@@ -47,27 +47,17 @@ def grow(training: Training, targets: Targets, growth: Growth, rng: np.random.Ge
     used = targets.weights > 0
     rows, size = np.flatnonzero(used).astype(np.uint32), 2 * np.count_nonzero(used)
     # Keeping every column in order down the tree pays only where the nodes try a fair share of them.
-    kept = len(training.columns) * (growth.tried * (_FEW + len(rows) / _FEW) > _PER_COLUMN * len(training.columns))
-    order = np.empty(kept * len(rows) + 1, np.uint32)
-    _copy_used(training.sorted_rows[:kept].ravel(), used.view(np.uint8), order)
+    kept = len(training.columns) * (growth.tried > _FAIR_SHARE * len(training.columns) and not growth.random_cut)
+    order, unneeded = np.empty(kept * len(rows) + 1, np.uint32), np.empty((0, 0), np.uint32)
+    sorted_rows = unneeded if growth.random_cut else training.sorted_rows
+    _copy_used(sorted_rows[:kept].ravel(), used.view(np.uint8), order)
     nodes = Nodes(np.zeros(size, np.int64), np.zeros(size), np.arange(size), np.arange(size))
     leaves, totals = np.zeros(len(used), np.int64), np.empty((3, int(targets.slots.max()) + 1))
     books, state = np.zeros((3, size), np.int64), rng.integers(1, 2**63, 1, np.uint64)
     work = (np.arange(len(training.columns)), np.empty(len(used), np.uint8), np.empty(len(used) + 1, np.uint32))
-    count = _grow(
-        order[:-1].reshape(kept, len(rows)),
-        training.sorted_rows,
-        training.columns,
-        rows,
-        targets,
-        growth,
-        nodes,
-        leaves,
-        totals,
-        books,
-        state,
-        *work,
-    )
+    ranks, marks = unneeded if kept or growth.random_cut else training.ranks, np.zeros(1 + len(used) // 64, np.uint64)
+    table = (order[:-1].reshape(kept, len(rows)), sorted_rows, ranks, training.columns)
+    count = _grow(*table, rows, targets, growth, nodes, leaves, totals, books, state, *work, marks)
     return Nodes(*(array[:count] for array in nodes)), leaves
 
 
@@ -75,6 +65,7 @@ def grow(training: Training, targets: Targets, growth: Growth, rng: np.random.Ge
 def _grow(
     order: np.ndarray,
     sorted_rows: np.ndarray,
+    ranks: np.ndarray,
     columns: np.ndarray,
     rows: np.ndarray,
     targets: Targets,
@@ -87,6 +78,7 @@ def _grow(
     shuffled: np.ndarray,
     goes_left: np.ndarray,
     spare: np.ndarray,
+    marks: np.ndarray,
 ) -> int:
     """A node's rows are one stretch of `rows`, and the same stretch of every column of `order`, if it has any."""
     starts, stops, depths = books[0], books[1], books[2]
@@ -98,29 +90,36 @@ def _grow(
         for row in rows[start:stop]:
             leaves[row] = node
         whole = _weight_if_divisible(rows[start:stop], depths[node], targets, growth, totals[0])
-        best, size, tried, last_left = -np.inf, 0, 0, np.float32(0)
+        best, size, tried, members = -np.inf, 0, 0, rows[start:stop]
         for turn in range(len(shuffled) if whole else 0):
             pick = turn + int(_uniform(state) * (len(shuffled) - turn))
             shuffled[turn], shuffled[pick] = shuffled[pick], shuffled[turn]
-            values = columns[shuffled[turn]]
-            if len(order):
-                ranked = order[shuffled[turn], start:stop]
+            column = shuffled[turn]
+            values = columns[column]
+            if growth.random_cut:
+                low, high = _ends(members, values)
+                if low == high:
+                    continue
+                cut = low + _uniform(state) * (high - low)
+                merit, lower = _given_cut(members, values, cut, whole, targets, growth, totals[0], totals[1])
             else:
-                ranked = _ranked(rows[start:stop], values, sorted_rows[shuffled[turn]], leaves, targets.weights, spare)
-            low, high = np.float64(values[ranked[0]]), np.float64(values[ranked[-1]])
-            if low < high:
-                cut = low + _uniform(state) * (high - low) if growth.random_cut else np.nan
-                merit, lower = _best_cut(ranked, values, cut, best, whole, targets, growth, totals[0], totals[1])
-                if lower:
-                    middle = (np.float64(values[ranked[lower - 1]]) + values[ranked[lower]]) / 2
-                    best, size, last_left = merit, lower, values[ranked[lower - 1]]
-                    nodes.column[node], nodes.threshold[node] = shuffled[turn], cut if growth.random_cut else middle
-                tried += 1
-                if tried >= growth.tried and size:
-                    break
+                if len(order):
+                    ranked = order[column, start:stop]
+                else:
+                    ranked = _ranked(members, ranks[column], sorted_rows[column], marks, spare)
+                if values[ranked[0]] == values[ranked[-1]]:
+                    continue
+                merit, lower = _best_cut(ranked, values, best, whole, targets, growth, totals[0], totals[1])
+                cut = (np.float64(values[ranked[lower - 1]]) + values[ranked[lower]]) / 2
+            if lower and merit > best:
+                best, size = merit + _CLEARLY * abs(merit), lower
+                nodes.column[node], nodes.threshold[node] = column, cut
+            tried += 1
+            if tried >= growth.tried and size:
+                break
         if size:
-            for row in rows[start:stop]:
-                goes_left[row] = columns[nodes.column[node], row] <= last_left
+            for row in members:
+                goes_left[row] = columns[nodes.column[node], row] <= nodes.threshold[node]
             _divide(rows[start:stop], goes_left, spare)
             nodes.left[node], nodes.right[node] = count, count + 1
             starts[count], stops[count], starts[count + 1], stops[count + 1] = start, start + size, start + size, stop
@@ -137,22 +136,25 @@ def _grow(
 
 
 @kernel
-def _ranked(
-    rows: np.ndarray, values: np.ndarray, every: np.ndarray, leaves: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> np.ndarray:
-    """A node's rows in rising order: a few by insertion, and many by picking them out of `every` row in order."""
-    if len(rows) <= _FEW:
+def _ranked(rows: np.ndarray, ranks: np.ndarray, every: np.ndarray, marks: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """A node's rows in rising order. Each sets the bit of its rank among `every` row, and the bits are read off."""
+    if len(rows) ** 2 < 2 * len(marks):  # so few are sorted sooner by insertion
         for count in range(len(rows)):
             place = count
-            while place and values[out[place - 1]] > values[rows[count]]:
+            while place and ranks[out[place - 1]] > ranks[rows[count]]:
                 out[place] = out[place - 1]
                 place -= 1
             out[place] = rows[count]
-    else:
-        end, node = np.uint64(0), leaves[rows[0]]
-        for row in every:
-            out[end] = row
-            end += np.uint64((leaves[row] == node) & (weights[row] > 0))
+        return out[: len(rows)]
+    for row in rows:
+        marks[ranks[row] >> np.uint32(6)] |= np.uint64(1) << np.uint64(ranks[row] & np.uint32(63))
+    end = np.uint64(0)
+    for place in range(len(marks)):
+        word, marks[place] = marks[place], 0
+        while word:
+            out[end] = every[np.uint64(64 * place) + lowest_bit(word)]
+            end += np.uint64(1)
+            word &= word - np.uint64(1)
     return out[: len(rows)]
 
 
@@ -177,7 +179,6 @@ def _weight_if_divisible(rows: np.ndarray, depth: int, targets: Targets, growth:
 def _best_cut(
     ranked: np.ndarray,
     values: np.ndarray,
-    cut: float,
     best: float,
     whole: float,
     targets: Targets,
@@ -189,7 +190,7 @@ def _best_cut(
 
     Impurity is lowest where the sum over both sides of (sum of squared totals) / weight is highest.
     """
-    weight, below, left_squares, right_squares, lower = 0.0, 0.0, 0.0, 0.0, 0
+    weight, below, left_squares, right_squares, found, lower = 0.0, 0.0, 0.0, 0.0, 0.0, 0
     for slot in range(len(left)):
         left[slot] = 0
         right_squares += totals[slot] ** 2
@@ -208,17 +209,61 @@ def _best_cut(
         purity, scale = left_squares * (whole - weight) + right_squares * weight, weight * (whole - weight)
         if not (growth.entropy or purity > best * scale):
             continue
-        here, after = values[row], values[ranked[i + 1]]
-        if i + 1 < growth.leaf_size or here == after or here > cut or after <= cut or weight > whole * (1 - 1e-12):
+        if i + 1 < growth.leaf_size or values[row] == values[ranked[i + 1]] or weight > whole * (1 - 1e-12):
             continue
-        merit = purity / scale
-        if growth.entropy and len(left) > 1:
-            merit = -_x_log_x(weight) - _x_log_x(whole - weight)
-            for k in range(len(left)):
-                merit += _x_log_x(left[k]) + _x_log_x(totals[k] - left[k])
+        merit = _information(left, weight, totals, whole) if growth.entropy and len(left) > 1 else purity / scale
         if merit > best:
-            best, lower = merit + 1e-12 * abs(merit), i + 1
-    return best, lower
+            best, found, lower = merit + _CLEARLY * abs(merit), merit, i + 1
+    return found, lower
+
+
+@kernel
+def _given_cut(
+    rows: np.ndarray,
+    values: np.ndarray,
+    cut: float,
+    whole: float,
+    targets: Targets,
+    growth: Growth,
+    totals: np.ndarray,
+    left: np.ndarray,
+) -> tuple[float, int]:
+    """The same of one cut, which needs no order."""
+    weight, below, lower = 0.0, 0.0, 0
+    for slot in range(len(left)):
+        left[slot] = 0
+    for row in rows:
+        goes = values[row] <= cut
+        weight, lower = weight + goes * targets.weights[row], lower + goes
+        if len(left) == 1:
+            below += goes * targets.amounts[row]
+        else:
+            left[targets.slots[row]] += goes * targets.amounts[row]
+    left[0] += below
+    if min(lower, len(rows) - lower) < growth.leaf_size or weight > whole * (1 - 1e-12):
+        return 0.0, 0
+    if growth.entropy and len(left) > 1:
+        return _information(left, weight, totals, whole), lower
+    merit = 0.0
+    for slot in range(len(left)):
+        merit += left[slot] ** 2 / weight + (totals[slot] - left[slot]) ** 2 / (whole - weight)
+    return merit, lower
+
+
+@kernel
+def _ends(rows: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    low = high = values[rows[0]]
+    for row in rows:
+        low, high = min(low, values[row]), max(high, values[row])
+    return np.float64(low), np.float64(high)
+
+
+@kernel
+def _information(left: np.ndarray, weight: float, totals: np.ndarray, whole: float) -> float:
+    merit = -_x_log_x(weight) - _x_log_x(whole - weight)
+    for k in range(len(left)):
+        merit += _x_log_x(left[k]) + _x_log_x(totals[k] - left[k])
+    return merit
 
 
 @kernel
