@@ -5,7 +5,7 @@ from charset_normalizer import from_bytes
 from secondread.errors import InputError
 
 
-def decode(content: bytes | bytearray) -> str:
+def decode(content: bytes) -> str:
     match = from_bytes(
         content, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
     ).best()

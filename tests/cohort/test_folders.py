@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from builders import dicom, picture
+from pydicom import uid
 
 from secondread.cohort.case import CohortOptions
 from secondread.cohort.reading import read_cohort
@@ -18,6 +19,7 @@ def build(root, *names, **options):
 def test_stray_files_do_no_harm(tmp_path):
     dicom(tmp_path / "ill/IM0001", PIXELS)
     (tmp_path / "ill/Thumbs.db").write_text("x")
+    dicom(tmp_path / "ill/SR0001", PIXELS, SOPClassUID=uid.BasicTextSRStorage)
     (tmp_path / "ill/loop").symlink_to(tmp_path)
     cohort = build(
         tmp_path,
@@ -33,7 +35,13 @@ def test_stray_files_do_no_harm(tmp_path):
         ("well/A.PNG", "well"),
         ("well/deep/b.png", "well"),
     ]
-    assert "'ill/Thumbs.db', 'well/A_mask.png', 'well/masks/A.PNG'" in cohort.notes[0]
+    assert "'ill/SR0001', 'ill/Thumbs.db', 'well/A_mask.png', 'well/masks/A.PNG'" in cohort.notes[0]
+
+
+def test_stray_volumes_among_pictures_are_passed_over_but_a_class_of_them_is_not(tmp_path):
+    build(tmp_path, *(f"{label}/{number}.png" for label in ("ill", "well") for number in range(3)))
+    assert len(volumes(tmp_path, "x", "ill/x", "well/x")) == 6
+    assert "other/x.nii.gz" in volumes(tmp_path, "other/x")
 
 
 def test_train_and_test_folders_are_a_split_and_not_classes(tmp_path):
@@ -76,5 +84,7 @@ def test_a_folder_stays_one_case_when_its_names_carry_its_id_or_one_is_missing(t
 @pytest.mark.parametrize("mask", ["{}/{}_mask", "{}/masks/{}"])
 def test_volumes_side_by_side_are_cases(tmp_path, mask):
     pairs = [(label, name) for label in ("ill", "well") for name in ("a", "b")]
+    for label in ("ill", "well"):
+        picture(tmp_path / label / "preview.png", PIXELS)
     found = volumes(tmp_path, *(form.format(*pair) for pair in pairs for form in ("{}/{}", mask)))
     assert (len(found), found["well/b.nii.gz"][0][2][0]) == (4, "b")

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -173,3 +174,102 @@ def test_a_mask_is_the_chosen_one_else_the_modalitys_own(read):
     for options, mask in [({}, "own"), ({"image": "image_t1"}, "own"), ({"mask": "reader2"}, "second")]:
         assert read(sheet, **options).cases[0].scans[0].mask.stem == mask
     assert "reader2" in read(sheet).notes[0]
+
+
+@pytest.mark.parametrize("root", ["C:\\Users\\me\\study", "\\\\server\\share\\study"])
+def test_windows_paths_follow_a_sheet_that_was_moved(read, root):
+    moved = CLEAN.replace("films/", f"{root}\\films\\")
+    assert summary(read(moved)) == EXPECTED
+    assert root in read(moved).notes[0]
+    other = read(moved + "D:\\elsewhere\\films\\a.png,x,p\n").cases[-1]
+    assert not other.file.exists()
+
+
+def test_a_path_as_windows_copies_it(read):
+    assert read('image,label\n"""films\\a.png""",x\n').cases[0].file.exists()
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("digits", [0, 3, 17])
+def test_a_long_table_with_gaps_and_words_reads_as_in_pandas(read, mark, digits):
+    rng = np.random.default_rng(digits)
+    frame = (
+        pd.DataFrame(rng.normal(0, 20, (1500, 50)).round(digits)).add_prefix("f").mask(rng.random((1500, 50)) < 0.05)
+    )
+    text = frame.assign(label="x", sex="F").to_csv(sep=";", decimal=mark, na_rep="NA", index=False)
+    np.testing.assert_array_equal(read(text).table, frame)
+
+
+def test_a_doubtful_number_is_refused_wherever_the_other_mark_turns_up(read):
+    with pytest.raises(InputError, match="Row 202, column 'a': '1,234' could be"):
+        read("label;a\n" + "x;0,5\n" * 200 + "x;1,234\n" + "x;0,5\n" * 500 + "x;0.5\n")
+
+
+@given(st.integers(0, 999))
+def test_a_frame_and_its_parquet_read_as_its_csv(read, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    columns = {
+        "a": rng.normal(size=12),
+        "b": rng.choice([0.5, np.nan, np.inf], 12, p=[0.7, 0.2, 0.1]),
+        "count": pd.array(rng.choice([1, 2, 5, None], 12), "Int64"),
+        "flag": rng.random(12) < 0.5,
+        "typed": rng.choice(["1,5", "2,25", ""], 12),
+        "label": rng.integers(2, size=12) / 1,
+        "age": rng.integers(30, 40, 12),
+    }
+    frame = pd.DataFrame(columns, pd.Index([f"0{k}" for k in range(12)], name="patient"))[
+        rng.permutation(list(columns))
+    ]
+    frame.to_parquet(tmp_path / "a.parquet")
+    expected = read(frame.to_csv(sep=";"), clinical=["age"])
+    for found in (read_cohort(frame, CohortOptions(clinical=["age"])), read(None, "a.parquet", clinical=["age"])):
+        np.testing.assert_array_equal(found.table, expected.table)
+        assert (found.feature_names, found.faults, found.notes) == (
+            expected.feature_names,
+            expected.faults,
+            expected.notes,
+        )
+        assert [(c.patient, c.label, c.facts) for c in found.cases] == [
+            (c.patient, c.label, c.facts) for c in expected.cases
+        ]
+
+
+def test_a_table_over_a_limit_is_refused(read, tmp_path, monkeypatch):
+    frame = pd.DataFrame(np.eye(9)).add_prefix("f").assign(label="x")
+    frame.to_parquet(tmp_path / "a.parquet")
+    monkeypatch.setattr("secondread.cohort.sheet.MAX_CELLS", 50)
+    for reading in (
+        lambda: read(frame.to_csv()),
+        lambda: read(None, "a.parquet"),
+        lambda: read_cohort(frame, CohortOptions()),
+    ):
+        with pytest.raises(InputError, match="over 50 cells"):
+            reading()
+    monkeypatch.setattr("secondread.cohort.sheet.MAX_SHEET_BYTES", 300)
+    with pytest.raises(InputError, match="limit of 2 GiB"):
+        read(gzip.compress(b"0" * 301), "a.csv.gz")
+
+
+@pytest.mark.parametrize("end", [5, 30, -3])
+def test_a_cut_gzip_file_is_refused(read, end):
+    with pytest.raises(InputError, match="cannot be read"):
+        read(gzip.compress(CLEAN.encode())[:end], "a.csv.gz")
+
+
+BASE = pd.DataFrame({"f": np.arange(12) ** 0.5, "case": list("abcdefghijkl"), "label": [0, 1] * 6})
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        BASE.set_index("case").set_index(pd.Index([5, 3] * 6), append=True),
+        BASE.set_axis(pd.MultiIndex.from_product([["a"], BASE.columns]), axis=1),
+        BASE.assign(thumb=[b"\x89PNG"] * 12, **{"": np.nan}),
+        BASE.assign(label=pd.Categorical(BASE.label)),
+        pd.concat([BASE.astype({"label": str}), pd.DataFrame({"case": ["Mean"], "label": "all"})]),
+    ],
+)
+def test_frames_as_people_build_them(frame):
+    cohort = read_cohort(frame, CohortOptions())
+    assert (cohort.feature_names, cohort.faults, cohort.table[:, 0].tolist()) == (["f"], [], BASE.f.tolist())
+    assert [(case.name, case.label) for case in cohort.cases] == list(zip(BASE.case, "01" * 6, strict=True))

@@ -132,7 +132,7 @@ def _numeric(cells: list[str]) -> bool:
 
 
 def _numbers(cells: list[str], column: str) -> np.ndarray:
-    reader = NumberReader()
+    reader = NumberReader([column])
     for cell in cells:
         reader.add([_YEARS.sub("", cell)])
-    return reader.table([column], list(range(2, len(cells) + 2)))[:, 0]
+    return reader.table(list(range(2, len(cells) + 2)))[:, 0]

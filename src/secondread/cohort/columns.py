@@ -21,8 +21,8 @@ SYNONYMS = {
 }
 ROLE_OF = {name: role for role, names in SYNONYMS.items() for name in names}
 _OPTIONS = ("image", "mask", "label", "patient", "case", "split", "site")
-_ORIGINS = dict.fromkeys(["view", "viewposition", "projection"], "view")
-_ORIGINS |= dict.fromkeys(["scanner", "manufacturer", "vendor"], "scanner")
+ORIGINS = dict.fromkeys(["view", "viewposition", "projection"], "view")
+ORIGINS |= dict.fromkeys(["scanner", "manufacturer", "vendor"], "scanner")
 
 
 def key(heading: str) -> str:
@@ -57,7 +57,7 @@ def find_facts(header: list[str], options: CohortOptions, roles: dict[str, int])
 
 def find_origin(header: list[str], options: CohortOptions, roles: dict[str, int]) -> dict[str, int]:
     taken = {*roles.values(), *(place for name in options.exclude for place in find(header, name))}
-    found = {_ORIGINS[key(name)]: i for i, name in enumerate(header) if key(name) in _ORIGINS and i not in taken}
+    found = {ORIGINS[key(name)]: i for i, name in enumerate(header) if key(name) in ORIGINS and i not in taken}
     return found | {role: place for role, place in roles.items() if role == "site"}
 
 

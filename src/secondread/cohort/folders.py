@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections import Counter
 from pathlib import Path
 
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort
 from secondread.cohort.columns import key
 from secondread.cohort.pairing import pair_volumes
 from secondread.errors import Fault, InputError, counted, listed
-from secondread.imaging.files import is_image
+from secondread.imaging.files import is_document, is_image
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import is_volume_file
 
@@ -18,7 +19,7 @@ _MASK_ENDING = re.compile(r"(.*\w.*?)[ _.-]+(mask|seg|segmentation|roi)([ _.-]*\
 
 def cohort_from_folder(root: Path, labelled: bool) -> Cohort:
     pictures, volumes, passed_over = _walk(root)
-    if volumes:
+    if volumes and not (labelled and _are_strays(volumes, pictures)):
         found, strays = pair_volumes(root, volumes, shallowest=labelled)
         passed_over += pictures + strays
     else:
@@ -30,7 +31,7 @@ def cohort_from_folder(root: Path, labelled: bool) -> Cohort:
             or ((marked := _MASK_ENDING.fullmatch(path.stem)) and path.with_name(marked[1]) in stems)
         }
         found = {path: (Scan(image=root / path),) for path in pictures if path not in masks}
-        passed_over += masks
+        passed_over += [*masks, *volumes]
     if not found:
         raise InputError("The folder holds no images or volumes. Check the path.")
     tops = {path.parts[0] for path in found if len(path.parts) > 1}
@@ -59,6 +60,16 @@ def cohort_from_folder(root: Path, labelled: bool) -> Cohort:
     return cohort
 
 
+def _are_strays(volumes: list[Path], pictures: list[Path]) -> bool:
+    """Volumes count before the pictures beside them, unless only the pictures are enough for a study."""
+    by_class = [
+        Counter(next((name for name in path.parts[:-1] if key(name) not in PARTS), "") for path in paths)
+        for paths in (volumes, pictures)
+    ]
+    few, many = (sum(count >= 3 for name, count in counts.items() if name) for counts in by_class)
+    return few < 2 <= many and by_class[0].keys() <= {"", *by_class[1]}
+
+
 def text_of(path: Path) -> str:
     """A path as text that can be written, whatever bytes it has."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
@@ -82,7 +93,8 @@ def _walk(root: Path) -> tuple[list[Path], list[Path], list[Path]]:
         ]
         for name in sorted(files):
             if not name.startswith(".") and not name.lower().endswith((".bval", ".bvec")):
-                kind = volumes if is_volume_file(here / name) else pictures if is_image(here / name) else others
+                picture = is_image(here / name) and not is_document(here / name)
+                kind = volumes if is_volume_file(here / name) else pictures if picture else others
                 kind.append(inside / name)
         if len(pictures) + len(volumes) > MAX_CASES:
             raise InputError(f"The folder has more than the limit of {MAX_CASES:,} images. Divide it.")

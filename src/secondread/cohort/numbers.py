@@ -3,34 +3,23 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from secondread.errors import InputError
 
-MISSING = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "nan",
-    "<na>",
-    "null",
-    "none",
-    "missing",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    ".",
-    "?",
-}
+MISSING = {"", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "none", "missing"}
+MISSING |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?"}
+_BATCH = 1 << 16  # cells
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?") for mark, other in (".,", ",.")}
 _SPACED = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 
 
+@lru_cache(maxsize=256)
 def read_number(cell: str, mark: str) -> float | None:
     """The value with `mark` as the decimal mark: NaN for a gap, and None for what is not a number."""
     text, other = unicodedata.normalize("NFKC", cell).strip().casefold(), "," if mark == "." else "."
@@ -53,45 +42,61 @@ def read_number(cell: str, mark: str) -> float | None:
 class NumberReader:
     """Reads a table row by row. A cell such as 1,234 waits until the rest has shown its decimal mark."""
 
-    def __init__(self) -> None:
-        self._rows: list[np.ndarray] = []
+    def __init__(self, header: list[str]) -> None:
+        self._header, self._count = header, 0
+        self._waiting: list[str] = []
+        self._parts: list[np.ndarray] = []
         self._marks: set[str] = set()
-        self._undecided: list[tuple[int, int, str]] = []
-        self.words: dict[int, dict[int, str]] = {}
-        """The cells that are not numbers, by column and row."""
+        self._undecided: list[tuple[int, str]] = []
+        self.words: dict[str, dict[int, str]] = {}
+        """The cells that are not numbers, by heading and row. Complete once `table` has been called."""
 
     def add(self, cells: list[str]) -> None:
-        joined = "\0".join(cells)
-        if "," not in joined and "_" not in joined and self._marks == {"."}:
-            try:
-                self._rows.append(np.array([cell or "nan" for cell in cells] if "" in cells else cells, np.float64))
-                return
-            except ValueError:
-                pass
-        self._rows.append(np.array([self._read(cell, column) for column, cell in enumerate(cells)], np.float64))
+        self._waiting += cells
+        if len(self._waiting) >= min(self._count, _BATCH):  # few at first, as the mark is not yet known
+            self._convert()
 
-    def _read(self, cell: str, column: int) -> float:
+    def _convert(self) -> None:
+        """Arrow takes the plainly written numbers, which are nearly all."""
+        cells, mark = pa.array(self._waiting, pa.string()), min(self._marks) if len(self._marks) == 1 else ""
+        plain = pc.match_substring_regex(cells, rf"^-?\d+([{mark}]\d+)?([eE][+-]?\d+)?$" if mark else r"^-?\d+$")
+        numbers = pc.if_else(plain, pc.replace_substring(cells, ",", ".") if mark == "," else cells, None)
+        values = numbers.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        others = pc.indices_nonzero(pc.invert(plain)).to_pylist()
+        if mark and not self._undecided:  # one doubtful cell is kept, in case the other mark turns up too
+            others += pc.indices_nonzero(pc.match_substring_regex(cells, rf"^-?[1-9]\d?\d?[{mark}]\d\d\d$"))[
+                :1
+            ].tolist()
+        for place in others:
+            values[place] = self._read(self._waiting[place], self._count + place)
+        self._parts.append(values)
+        self._count, self._waiting = self._count + len(values), []
+
+    def _read(self, cell: str, place: int) -> float:
         point = read_number(cell, ".")
         comma = read_number(cell, ",") if "," in cell or "." in cell else point
         if point is None and comma is None:
-            self.words.setdefault(column, {})[len(self._rows)] = cell.strip()
+            row, column = divmod(place, len(self._header))
+            self.words.setdefault(self._header[column], {})[row] = cell.strip()
         elif point is None or comma is None:
             self._marks.add("." if comma is None else ",")
             return point if point is not None else comma if comma is not None else math.nan
         elif point == comma or math.isnan(point):
             return point
         else:
-            self._undecided.append((len(self._rows), column, cell))
+            self._undecided.append((place, cell))
         return math.nan
 
-    def table(self, header: list[str], lines: list[int]) -> np.ndarray:
-        table = np.array(self._rows).reshape(len(lines), len(header))
-        marks = self._marks or ({"."} if not any("," in cell for *_, cell in self._undecided) else set())
-        for row, column, cell in self._undecided:
+    def table(self, lines: list[int]) -> np.ndarray:
+        self._convert()
+        values, self._parts = np.concatenate(self._parts), []
+        marks = self._marks or ({"."} if not any("," in cell for _, cell in self._undecided) else set())
+        for place, cell in self._undecided:
             if len(marks) != 1:
+                row, column = divmod(place, len(self._header))
                 raise InputError(
-                    f"Row {lines[row]}, column '{header[column]}': '{cell}' could be a decimal or thousands. "
+                    f"Row {lines[row]}, column '{self._header[column]}': '{cell}' could be a decimal or thousands. "
                     "Save the sheet with one decimal mark and no thousands separators."
                 )
-            table[row, column] = read_number(cell, min(marks))
-        return table
+            values[place] = read_number(cell, min(marks))
+        return values.reshape(len(lines), len(self._header))

@@ -27,7 +27,7 @@ def read_cohort(
     source: Source, options: CohortOptions, purpose: Purpose = "train", features: list[str] | None = None
 ) -> Cohort:
     """Reads a folder, a sheet or a data frame; for prediction, a single image too."""
-    named = list(named_columns(options).values())
+    named = [*named_columns(options).values(), *options.clinical, *options.subgroups]
     if isinstance(source, pd.DataFrame):
         cohort = cohort_from_sheet(from_frame(source, named), Path(), options, purpose, features)
     else:

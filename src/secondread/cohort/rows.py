@@ -33,7 +33,7 @@ def cohort_from_sheet(
     scans, ignored = ({}, []) if features else scan_columns(header, roles, unused, sample, files, options)
     needed = [place for places in scans.values() for role, place in places.items() if role not in ("bval", "bvec")]
     naming = next((places.get("image", places.get("fa")) for places in scans.values()), None)
-    columns = None if scans else FeatureColumns(header, roles, options, features)
+    columns = None if scans else FeatureColumns(sheet, roles, options, features)
 
     cohort, problems, lines = Cohort(), dict[int, str](), list[int]()
     if ignored:
@@ -59,7 +59,7 @@ def cohort_from_sheet(
         if problem:
             problems[len(lines)] = f"Patient {cell['patient']}. {problem}" if cell.get("patient") else problem
         if columns:
-            columns.add(line, cells)
+            columns.add(cells)
         lines.append(line)
         name = (
             cell.get("case") or (naming is not None and cells[naming].strip().replace("\\", "/")) or f"row {len(lines)}"
@@ -75,7 +75,7 @@ def cohort_from_sheet(
         raise InputError("The sheet has a header but no cases. Give one row per case.")
 
     if columns:
-        cohort.feature_names, cohort.table, bad_values, notes = columns.finish()
+        cohort.feature_names, cohort.table, bad_values, notes = columns.finish(lines)
         cohort.notes += notes
         problems = bad_values | problems
     elif not any(case.file and os.path.exists(case.file) for case in cohort.cases):
@@ -83,6 +83,10 @@ def cohort_from_sheet(
             f"None of the files in column '{header[naming or 0]}' exists, such as '{cohort.cases[0].file}'. "
             "Paths are absolute or relative to the sheet. Name another column with --image, or, if this is a "
             "feature table, leave that one out with --exclude."
+        )
+    if files.moved_from:
+        cohort.notes.append(
+            f"'{files.moved_from}' is not on this machine, so its files are taken from beside the sheet."
         )
     if "case" in roles and "patient" not in roles and not options.patient_pattern:
         cohort.named_by_id = True

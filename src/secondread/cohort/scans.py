@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from secondread.cohort.case import CohortOptions
 from secondread.errors import InputError
@@ -25,10 +25,22 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._listings: dict[Path, dict[str, list[str]]] = {}
+        self.moved_from = ""
+        """The Windows folder that the sheet lay in, if its paths start there."""
 
     def locate(self, cell: str) -> Path:
-        path = self._folder / os.path.expanduser(cell.replace("\\", "/"))
-        return self._existing(path) or path
+        typed = os.path.expanduser(cell.strip('"').replace("\\", "/"))  # Windows copies a path with quotation marks
+        return self._existing(self._folder / typed) or self._moved(PureWindowsPath(typed)) or self._folder / typed
+
+    def _moved(self, path: PureWindowsPath) -> Path | None:
+        """Only one folder is ever taken for the sheet's, so that no two paths lead to one file."""
+        for root in reversed(path.parents) if path.drive and os.name != "nt" else ():
+            if root == PureWindowsPath(self.moved_from or root) and (
+                found := self._existing(self._folder.joinpath(*path.relative_to(root).parts))
+            ):
+                self.moved_from = str(root)
+                return found
+        return None
 
     def is_named_by(self, cell: str) -> bool:
         """Whether the cell is a path, as opposed to a measurement or a remark."""

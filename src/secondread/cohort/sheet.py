@@ -1,27 +1,29 @@
 """A sheet as rows of text under a header, from CSV, TSV, their gzipped forms, a workbook, or Parquet."""
 
 import csv
-import gzip
 import io
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from isal import igzip
+from isal.igzip_lib import IsalError
 from pyarrow import ArrowException
 from python_calamine import CalamineError, CalamineWorkbook
 
-from secondread.cohort.columns import ROLE_OF, key
+from secondread.cohort.columns import ORIGINS, ROLE_OF, key
 from secondread.errors import InputError, listed
 from secondread.text import decode
 
-MAX_SHEET_BYTES = 2 << 30
+MAX_SHEET_BYTES, MAX_CELLS = 2 << 30, 250_000_000
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".gz", ".parquet", *WORKBOOKS}
 _LOOK_AHEAD = 30  # rows searched for the header
+_EMPTY = "The sheet is empty, or is not a table. Give a header, then one row per case."
 
 Row = tuple[int, list[str]]
 
@@ -31,6 +33,8 @@ class Sheet:
     header: list[str]
     header_line: int
     _source: Callable[[], Iterable[list[str]]]
+    numbers: dict[int, np.ndarray] = field(default_factory=dict)
+    """The columns that a data frame holds as numbers, from row 2 on."""
 
     def rows(self) -> Iterator[Row]:
         """Each row with its number. Empty rows, comments and repeats of the header are passed over."""
@@ -48,31 +52,70 @@ def read_sheet(path: Path, named: Iterable[str]) -> Sheet:
         if path.suffix.lower() in WORKBOOKS:
             return _from_workbook(path, named)
         if path.suffix.lower() == ".parquet":
-            return from_frame(pd.read_parquet(path), named)
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = bytearray()
-            while chunk := file.read(1 << 24):
-                content += chunk
-                if len(content) > MAX_SHEET_BYTES:
-                    raise _too_large()
-    except (OSError, EOFError, zlib.error, CalamineError, zipfile.BadZipFile, ArrowException) as error:
+            return _from_parquet(path, named)
+        return _from_text(decode(_unpacked(path)).encode(), named)
+    except MemoryError:  # Arrow's own is among its exceptions
+        raise
+    except (OSError, EOFError, IsalError, CalamineError, zipfile.BadZipFile, ArrowException) as error:  # type: ignore[misc]
         raise InputError(f"The sheet cannot be read ({error}). Save it again as CSV or XLSX.") from None
-    return from_text(decode(content), named)
+
+
+def _unpacked(path: Path) -> bytes:
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    with igzip.open(path) as file:  # measured first, so that one over the limit takes no memory
+        if file.seek(MAX_SHEET_BYTES + 1) > MAX_SHEET_BYTES:
+            raise _too_large()
+    return igzip.decompress(path.read_bytes())
+
+
+def _from_parquet(path: Path, named: Iterable[str]) -> Sheet:
+    from pyarrow import parquet  # slow to import
+
+    about = parquet.read_metadata(path)
+    _require_cells(about.num_rows * about.num_columns)
+    return from_frame(pd.read_parquet(path), named)
 
 
 def from_frame(frame: pd.DataFrame, named: Iterable[str]) -> Sheet:
-    return from_text(frame.to_csv(index=any(frame.index.names), sep="\t"), named)
+    """A column of numbers that has no role is never made into text: its cells only show 0 where they are filled."""
+    _require_cells(frame.size)
+    names = [name[-1] if isinstance(name, tuple) else name for name in frame.columns]
+    if any(frame.index.names):
+        names = [*frame.index.names, *names]
+        frame = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(allow_duplicates=True)
+    header, roles = ["" if pd.isna(name) else str(name) for name in names], {*map(key, named), *ROLE_OF, *ORIGINS}
+    plain = [dtype.kind in "fiub" and key(name) not in roles for name, dtype in zip(header, frame.dtypes, strict=True)]
+    measured, typed = np.flatnonzero(plain).tolist(), np.flatnonzero(np.logical_not(plain)).tolist()
+    values = frame.iloc[:, measured].to_numpy(np.float64, na_value=np.nan)
+    text = frame.iloc[:, typed].to_csv(index=False, header=False, lineterminator="\r\n")
+
+    def rows() -> Iterator[list[str]]:
+        yield header
+        for numbers, own in zip(values, csv.reader(io.StringIO(text, newline="")), strict=True):
+            cells = ["0"] * len(header)
+            for gap in np.isnan(numbers).nonzero()[0]:
+                cells[measured[gap]] = ""
+            for place, cell in zip(typed, own, strict=True):
+                cells[place] = cell
+            yield cells
+
+    if not (found := _with_header(rows, named)):
+        raise InputError(_EMPTY)
+    return replace(found[1], numbers=dict(zip(measured, values.T, strict=True)))
 
 
-def from_text(text: str, named: Iterable[str]) -> Sheet:
-    lines = io.StringIO(text, newline="").readlines()
-
+def _from_text(content: bytes, named: Iterable[str]) -> Sheet:
     def reader(separator: str) -> Callable[[], Iterator[list[str]]]:
-        return lambda: csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return lambda: csv.reader(
+            io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), delimiter=separator, skipinitialspace=True
+        )
 
+    if len(content) > MAX_CELLS:  # a decimal comma is no separator where there are others
+        _require_cells(max(map(content.count, b";\t|")) or content.count(b","))
     found = [sheet for separator in ",;\t|" if (sheet := _with_header(reader(separator), named))]
     if not found:
-        raise InputError("The sheet is empty, or is not a table. Give a header, then one row per case.")
+        raise InputError(_EMPTY)
     return max(found, key=lambda pair: pair[0])[1]
 
 
@@ -141,6 +184,11 @@ def _heading(cells: list[str]) -> list[str]:
     while not cells[-1]:
         cells.pop()
     return cells
+
+
+def _require_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(f"The table has over {MAX_CELLS:,} cells, which is the limit. Leave out rows or columns.")
 
 
 def _too_large() -> InputError:

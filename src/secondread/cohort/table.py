@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from itertools import compress
 
 import numpy as np
 
 from secondread.cohort.case import CohortOptions, spelling
 from secondread.cohort.columns import ROLE_OF, find, key
 from secondread.cohort.numbers import NumberReader
+from secondread.cohort.sheet import Sheet
 from secondread.errors import InputError, counted, listed
 from secondread.output import from_text
 
@@ -24,15 +26,14 @@ _TEXTURE = re.compile(r"glcm", re.I)
 class FeatureColumns:
     """Collects a table's features. `wanted` names a model's columns; without it they are chosen here."""
 
-    def __init__(
-        self, header: list[str], roles: dict[str, int], options: CohortOptions, wanted: list[str] | None
-    ) -> None:
-        header = [from_text(heading) for heading in header]
+    def __init__(self, sheet: Sheet, roles: dict[str, int], options: CohortOptions, wanted: list[str] | None) -> None:
+        header, self._sheet = [from_text(heading) for heading in sheet.header], sheet
         self._choosing = wanted is None
         self._left_out: dict[str, list[str]] = {}
         self._places = self._choose(header, roles, options) if wanted is None else _locate(header, wanted)
         self._names = [header[i] for i in self._places] if wanted is None else wanted
-        self._numbers, self._lines = NumberReader(), list[int]()
+        typed = [(name, i) for name, i in zip(self._names, self._places, strict=True) if i not in sheet.numbers]
+        self._typed, self._numbers = [place for _, place in typed], NumberReader([name for name, _ in typed])
 
     def _choose(self, header: list[str], roles: dict[str, int], options: CohortOptions) -> list[int]:
         excluded = {place for name in options.exclude for place in find(header, name)}
@@ -60,48 +61,56 @@ class FeatureColumns:
     def _leave_out(self, reason: str, heading: str) -> None:
         self._left_out.setdefault(reason, []).append(heading)
 
-    def add(self, line: int, cells: list[str]) -> None:
-        self._lines.append(line)
-        self._numbers.add([cells[i] for i in self._places])
+    def add(self, cells: list[str]) -> None:
+        if self._typed:
+            self._numbers.add([cells[i] for i in self._typed])
 
-    def finish(self) -> tuple[list[str], np.ndarray, dict[int, str], list[str]]:
+    def _table(self, lines: list[int]) -> np.ndarray:
+        typed = self._numbers.table(lines)
+        if len(self._typed) == len(self._places):
+            return typed
+        rows, columns = np.subtract(lines, 2), dict(zip(self._typed, typed.T, strict=True))
+        return np.array([columns[i] if i in columns else self._sheet.numbers[i][rows] for i in self._places], float).T
+
+    def finish(self, lines: list[int]) -> tuple[list[str], np.ndarray, dict[int, str], list[str]]:
         """The names, the values, what is wrong with any row, and notes."""
-        table = self._numbers.table(self._names, self._lines)
+        table = self._table(lines)
         kept, problems = np.ones(len(self._names), bool), {}
         known = (~np.isnan(table)).sum(axis=0)
         counting = _counts_rows(table)
         for column, name in enumerate(self._names):
-            words = self._numbers.words.get(column, {})
+            words = self._numbers.words.get(name, {})
             if self._choosing and (known[column] <= len(words) or counting[column]):
                 self._leave_out("row numbers" if counting[column] else "text" if words else "empty", name)
                 kept[column] = False
                 continue
             for row, word in words.items():
                 problems[row] = f"'{word}' in column '{name}' is not a number. Correct it, or leave the cell empty."
-        names, table = [name for name, keep in zip(self._names, kept, strict=True) if keep], table[:, kept]
+        names, table = list(compress(self._names, kept)), np.ascontiguousarray(table if kept.all() else table[:, kept])
         if not names:
             raise InputError(
                 "The sheet has neither an image column nor numeric features. Name the images with --image."
             )
-        for row, column in np.argwhere(np.abs(table) > MAX_VALUE):
+        for row, column in np.argwhere((table > MAX_VALUE) | (table < -MAX_VALUE)):
             problems[row] = f"Column '{names[column]}' is infinite or over 1e100. Correct it, or leave the cell empty."
         for row in np.flatnonzero(np.isnan(table).all(axis=1)).tolist():
             problems.setdefault(row, "Every feature is empty. Fill them in, or remove the row.")
         notes = [f"Left out of the features ({why}): {listed(left, 12)}." for why, left in self._left_out.items()]
-        if gaps := int(np.isnan(np.delete(table, list(problems), axis=0)).sum()):
+        if gaps := int(np.delete(np.isnan(table).sum(axis=1), list(problems)).sum()):
             notes.append(
                 f"The table lacks {counted(gaps, 'value')}. Each takes its column's mean over the training rows."
             )
-        return names, np.ascontiguousarray(table), problems, notes
+        return names, table, problems, notes
 
 
 def _counts_rows(table: np.ndarray) -> np.ndarray:
     """Which columns are serial numbers: n successive whole numbers in any order, or ones that only ever rise
     or fall. In a sheet sorted by class they would give the label away."""
-    serial = (table == np.floor(table)).all(axis=0) & (len(table) > 5)
-    whole = table[:, serial]
-    steps, successive = np.diff(whole, axis=0), (np.diff(np.sort(whole, axis=0), axis=0) == 1).all(axis=0)
-    serial[serial] = successive | (((steps > 0).all(axis=0) | (steps < 0).all(axis=0)) & (len(table) >= 10))
+    serial = (table[0] == np.floor(table[0])) & np.isfinite(table).all(axis=0) & (len(table) > 5)
+    for place in np.flatnonzero(serial):
+        steps = np.diff(column := table[:, place])
+        steady = len(table) >= 10 and ((steps > 0).all() or (steps < 0).all())
+        serial[place] = (column == np.floor(column)).all() and (steady or (np.diff(np.sort(column)) == 1).all())
     return serial
 
 

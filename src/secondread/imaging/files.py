@@ -1,8 +1,9 @@
 """The one way in for image files. The content tells the format, whatever the name says."""
 
 import hashlib
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
@@ -12,7 +13,8 @@ from secondread.imaging.image import Image
 from secondread.imaging.pictures import decode_picture
 
 MAX_FILE_BYTES = 1 << 30
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".dcm", ".dicom", ".ima"}
+_DICOM_SUFFIXES = {".dcm", ".dicom", ".ima"}
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", *_DICOM_SUFFIXES}
 # Images all the same: taking them for stray files would drop cases in silence.
 _UNSUPPORTED = {".gif", ".webp", ".heic", ".avif", ".jp2", ".pgm"}
 _STARTS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"II*\0": "TIFF", b"MM\0*": "TIFF"}
@@ -71,6 +73,18 @@ def is_image(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(132)
     return is_dicom(head) or head.startswith(tuple(_STARTS))
+
+
+def is_document(path: Path) -> bool:
+    """Whether it is one of the reports and display settings that an archive exports beside its DICOM images."""
+    if path.suffix.lower() in SUFFIXES - _DICOM_SUFFIXES:
+        return False
+    from pydicom.filereader import read_file_meta_info
+
+    with suppress(InputError), decoding():
+        kind = read_file_meta_info(path).MediaStorageSOPClassUID.name
+        return bool(re.search("SR Storage|Presentation State|Key Object|Encapsulated", kind))
+    return False
 
 
 def is_dicom(head: bytes) -> bool:
