@@ -133,7 +133,7 @@ def test_the_mesh_and_its_hull_are_scikit_images_and_qhulls(mask):
 def test_the_least_ellipsoid_round_a_box_has_its_closed_form():
     corners = np.array(list(product((-1, 1), (-2, 2), (-5, 5))), float)
     inner = np.random.default_rng(0).uniform(0, 1, (200, 3)) * [1, 2, 5]
-    assert enclosing_ellipsoid(np.vstack([corners, inner]) + 9) == pytest.approx(np.sqrt([3, 12, 75]), rel=3e-3)
+    assert enclosing_ellipsoid(np.vstack([corners, inner]).T + 9) == pytest.approx(np.sqrt([3, 12, 75]), rel=3e-3)
 
 
 @given(grids((3, 3), 1, side=9), st.integers(0, 99))

@@ -8,11 +8,11 @@ _TOLERANCE = 1e-3
 
 
 def enclosing_ellipsoid(points: np.ndarray) -> np.ndarray:
-    """Its semi-axes."""
-    lifted = np.vstack([(points - points.mean(axis=0)).T, np.ones(len(points))])
-    weights = np.full(len(points), 1 / len(points))
+    """Its semi-axes. `points` has a row for each axis."""
+    lifted = np.ones((4, points.shape[1]))
+    weights, lifted[:3] = lifted[3] / points.shape[1], points
     inverse = np.linalg.inv((lifted * weights) @ lifted.T)
-    _balance(np.ascontiguousarray(lifted), weights, inverse, np.sum(lifted * (inverse @ lifted), axis=0), np.empty(4))
+    _balance(lifted, weights, inverse, (lifted * (inverse @ lifted)).sum(axis=0), np.empty(4))
     centred = lifted[:3] - (lifted[:3] @ weights)[:, None]
     return np.sqrt(3 * np.linalg.eigvalsh((centred * weights) @ centred.T))
 

@@ -5,12 +5,11 @@ from functools import cache
 
 import numpy as np
 from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist
 from skimage.measure import marching_cubes
 
 from secondread.features.ibsi.ellipsoid import enclosing_ellipsoid
 from secondread.features.ibsi.survey import survey
-from secondread.kernel import kernel
+from secondread.kernel import fast_kernel, kernel
 
 
 def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
@@ -22,14 +21,14 @@ def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacin
     variances, directions = np.linalg.eigh(covariance)
     least, minor, major = 4 * np.sqrt(np.where(variances > 1e-12 * variances[-1], variances, 0))
     hull = ConvexHull(outermost * spacing, qhull_options="QJ Q5")  # nudging by 1e-10 is faster than merging facets
-    corners = hull.points[hull.vertices]
+    corners = np.ascontiguousarray(hull.points[np.bincount(hull.simplices.ravel()).nonzero()].T)  # [axis, corner]
     aligned = spacing * shape.shape
     # A flat region's ellipsoid has the thickness of its voxels.
     thinnest = np.sqrt((directions**2).T @ spacing**2 / 12)
     semi_axes = np.where([least, minor, major], [least / 2, minor / 2, major / 2], 2 * thinnest)
     bounds = {
         "aabb": _box(aligned),
-        "ombb": min(_box(np.ptp(corners @ directions, axis=0)), _box(aligned)),
+        "ombb": min(_box(np.ptp(directions.T @ corners, axis=1)), _box(aligned)),
         "aee": _ellipsoid(semi_axes),
         "mvee": _ellipsoid(enclosing_ellipsoid(corners)),
         "conv_hull": (hull.volume, hull.area),
@@ -46,7 +45,7 @@ def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacin
         "sphericity": sphericity,
         "asphericity": 1 / sphericity - 1,
         "com": math.hypot(*(masses[1:] / masses[0] - middle) * spacing) if masses[0] else 0.0,
-        "diam": math.sqrt(pdist(corners, "sqeuclidean").max()),
+        "diam": _diameter(corners),
         "pca_maj_axis": major,
         "pca_min_axis": minor,
         "pca_least_axis": least,
@@ -82,6 +81,15 @@ def _tally(patterns: np.ndarray, sums: np.ndarray) -> None:
             if 0 < pattern < 255:
                 sums[0, pattern] += 1
                 sums[1, pattern] += layer
+
+
+@fast_kernel
+def _diameter(corners: np.ndarray) -> float:
+    x, y, z, longest = corners[0], corners[1], corners[2], 0.0
+    for i in range(len(x)):
+        for j in range(i):
+            longest = max(longest, (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 + (z[i] - z[j]) ** 2)
+    return longest**0.5
 
 
 @cache

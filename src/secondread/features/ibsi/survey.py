@@ -8,13 +8,7 @@ from secondread.kernel import fast_kernel, kernel
 
 _NOTHING = -(2**20)  # the end of a row without a voxel
 # A row's end that lies no farther out than the mean of those so far to either side cannot be a corner of the hull.
-_ASIDE = np.array(
-    [
-        (a * k, b * k)
-        for k in (1, 2, 3, 5, 8, 13)
-        for a, b in ((1, 0), (0, 1), (1, 1), (1, -1), (2, 1), (1, 2), (2, -1), (1, -2))
-    ]
-)
+_ASIDE = np.array([(1, 0), (0, 1), (1, 1), (1, -1), (2, 0), (0, 2), (2, 1), (1, 2), (2, -1), (1, -2), (2, 2), (2, -2)])
 
 
 class Survey(NamedTuple):
@@ -35,7 +29,33 @@ def survey(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray) -> Survey:
     ends = [np.full((2, *sides), _NOTHING, np.int32) for sides in ((y, z), (x, z), (x, y))]
     _sum_up(shape.view(np.uint8), voxels, inside.view(np.uint8), moments, masses, *ends)
     points = np.empty((sum(one.size for one in ends), 3))
-    return Survey(moments, masses, points[: _outermost(tuple(ends), _ASIDE, points)])
+    points = points[: _outermost(tuple(ends), _ASIDE, points)]
+    # A corner of the hull is also one of the outline of the points in each of its three planes.
+    a, b, c, chain = 2 * x + 2, 2 * y + 2, 2 * z + 2, np.empty(len(points), np.int64)
+    for axis, key in enumerate(((b * c, 1, b), (c, a * c, 1), (1, a, a * b))):
+        _keep_outlines(points, axis, (points @ key).argsort(), chain, kept := np.zeros(len(points), np.bool_))
+        points = points.compress(kept, axis=0)
+    return Survey(moments, masses, points)
+
+
+@kernel
+def _keep_outlines(points: np.ndarray, axis: int, order: np.ndarray, chain: np.ndarray, kept: np.ndarray) -> None:
+    """Andrew's monotone chain, for the lower half of each outline and then the upper. `order` is by plane, u and v."""
+    plane, u, v = points[:, axis], points[:, (axis + 2) % 3], points[:, (axis + 1) % 3]
+    for side in (1, -1):
+        start = end = 0
+        for c in order:
+            if end and plane[c] != plane[chain[start]]:
+                start = end
+            while end - start > 1:
+                a, b = chain[end - 2], chain[end - 1]
+                if side * ((u[b] - u[a]) * (v[c] - v[a]) - (v[b] - v[a]) * (u[c] - u[a])) > 0:
+                    break
+                end -= 1
+            chain[end] = c
+            end += 1
+        for place in range(end):
+            kept[chain[place]] = True
 
 
 @fast_kernel
