@@ -1,11 +1,13 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import secondread
+from secondread.cli.app import main
 from secondread.cohort.phantoms import CLASSES, write_phantoms
 
 settings.register_profile(
@@ -65,3 +67,16 @@ def tiny_weights(tmp_path_factory):
         model(torch.randn(4, 3, 32, 32))
     torch.save(model.state_dict(), path)
     return path
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["secondread", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return command

@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause and the remedy; the command exits with status 2."""
 
 
+class DownloadError(InputError):
+    """Weights that cannot be fetched."""
+
+
 @dataclass(frozen=True)
 class Fault:
     """Why one case cannot be used."""

@@ -6,9 +6,8 @@ from pathlib import Path
 
 
 @cache
-def code_digest(*packages: str) -> str:
-    """Of these packages, or of all."""
-    root, digest = Path(__file__).parent, hashlib.sha256()
-    for source in sorted(path for name in packages or ["."] for path in (root / name).rglob("*.py")):
+def code_digest() -> str:
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,6 +19,29 @@ def kernel(function: F) -> F:
 def fast_kernel(function: F) -> F:
     """A kernel whose sums may be reordered and fused, so that they run in vector registers."""
     return cast(F, numba.njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, **_OPTIONS)(function))
+
+
+class Registers(numba.types.Type):
+    """Values that a kernel holds in vector registers, laid out as an LLVM type says."""
+
+    def __init__(self, layout: ir.Type) -> None:
+        self.layout = layout
+        super().__init__(f"Registers({layout})")
+
+
+register_model(Registers)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.layout))
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, place: Any, of: ir.Type, step: int = 0) -> Any:
+    """For an intrinsic: a pointer to `of`, `step` values past a flat place in a contiguous array."""
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [place])
+    return builder.bitcast(builder.gep(start, [ir.IntType(32)(step)]), of.as_pointer())
+
+
+def repeated(builder: Any, vector: ir.VectorType, value: Any) -> Any:
+    """For an intrinsic: one value in every lane."""
+    first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
 @intrinsic
@@ -36,9 +59,8 @@ def add_outer(typing_context: Any, target: Any, start: Any, left: Any, right: An
             for side, place in enumerate(divmod(k, len(right))):
                 value = builder.extract_value(arguments[2 + side], place)
                 factors[side] = builder.insert_element(factors[side], value, lane(k))
-        data = context.make_array(target)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
-        builder.store(builder.fadd(builder.load(address, align=4), builder.fmul(*factors)), address, align=4)
+        total = address(context, builder, target, arguments[0], arguments[1], vector)
+        builder.store(builder.fadd(builder.load(total, align=4), builder.fmul(*factors)), total, align=4)
 
     return numba.void(target, start, left, right), emit
 

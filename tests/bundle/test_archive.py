@@ -1,3 +1,4 @@
+import hashlib
 import io
 import json
 import zipfile
@@ -11,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import secondread
-from secondread.bundle import archive
+from secondread.bundle.archive import FORMAT
 from secondread.cohort.phantoms import chest
 from secondread.models.classifiers import CLASSIFIERS
 from secondread.models.scaling import SCALERS
+from secondread.recipes.loading import BUILT_IN
 
 STORED = Path(__file__).parent
 
@@ -31,7 +33,9 @@ def members(study):
 
 def rewritten(path, contents, sign):
     if sign:
-        contents["sha256"] = archive._checksum({name: c for name, c in contents.items() if name != "sha256"})
+        contents["sha256"] = hashlib.sha256(
+            b"".join(n.encode() + c for n, c in sorted(contents.items()) if n != "sha256")
+        ).hexdigest()
     with zipfile.ZipFile(path, "w") as file:
         for name, content in contents.items():
             file.writestr(name, content)
@@ -43,21 +47,24 @@ def test_a_saved_model_predicts_as_the_fitted_one(study, phantoms):
     pd.testing.assert_frame_equal(loaded.predict(phantoms, quiet=True), study.model.predict(phantoms, quiet=True))
 
 
-@pytest.mark.parametrize(
-    ("model", "inputs"),
-    [
-        ("1/acos", "acos"),
-        ("1/anosmia", "anosmia"),
-        ("2/aquila", "acos"),
-        ("2/slices", "anosmia"),
-        ("3/auto", "acos"),
-        ("3/auto-volumes", "anosmia"),
-    ],
-)
-def test_stored_models_still_open_and_answer_the_same(model, inputs):
-    ours = secondread.load_model(STORED / f"format-{model}.secondread").predict(
-        STORED / "format-1" / inputs, quiet=True
-    )
+MODELS = {path.relative_to(STORED).with_suffix("").as_posix()[7:] for path in STORED.glob("*/*.secondread")}
+
+
+def test_each_recipe_has_a_stored_model_of_the_latest_format():
+    assert {f"{FORMAT}/{name}" for name in BUILT_IN} <= MODELS
+
+
+def test_a_stored_recipe_still_gives_its_study(tmp_path):
+    study = secondread.run(STORED / "format-3/table-cohort.csv", tmp_path, STORED / "format-3/table.toml", quiet=True)
+    stored = pd.read_csv(STORED / "format-3/table-study.csv", keep_default_na=False)
+    pd.testing.assert_frame_equal(study.predictions, stored, atol=1e-3, check_dtype=False)
+
+
+@pytest.mark.parametrize("model", sorted(MODELS))
+def test_stored_models_still_open_and_answer_the_same(model):
+    opened = secondread.load_model(STORED / f"format-{model}.secondread")
+    scans = "format-1/anosmia" if opened.modalities else "format-1/acos"
+    ours = opened.predict(STORED / (scans if opened.features else "format-3/table-cohort.csv"), quiet=True)
     stored = pd.read_csv(STORED / f"format-{model}.csv", keep_default_na=False)
     pd.testing.assert_frame_equal(ours[stored.columns], stored, atol=5e-3, check_dtype=False)
     assert "refer" in stored or ours.refer.all()  # it has nothing to vouch for a case by

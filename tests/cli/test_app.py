@@ -7,20 +7,7 @@ import pytest
 from builders import dicom, table
 
 import secondread
-from secondread.cli.app import main
 from secondread.cohort.phantoms import chest
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    def command(*arguments):
-        monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", ["secondread", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return command
 
 
 def test_demo_then_predict(command, tmp_path):
@@ -90,3 +77,9 @@ def test_help_does_not_import_the_numeric_stack():
     )
     assert run.returncode == 0
     assert "numpy" not in run.stderr
+
+
+def test_running_out_of_memory_ends_with_advice(command, monkeypatch):
+    monkeypatch.setattr(secondread, "check", lambda **given: bytearray(1 << 60))
+    status, _, told = command("check", "cohort", "--quiet")
+    assert (status, "--jobs 1" in told) == (2, True)

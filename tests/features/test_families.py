@@ -9,6 +9,7 @@ from skimage.feature import graycomatrix, graycoprops
 from secondread.cohort.phantoms import chest
 from secondread.features import first_order, glcm, hog
 from secondread.features.cooccurrence import cooccurrence
+from secondread.features.families import Names
 from secondread.features.sets import PICTURE_SETS
 
 ACOS = PICTURE_SETS["acos"]
@@ -131,3 +132,8 @@ def test_a_blank_image_has_defined_features(level):
         0,
     )
     assert not any(value for name, value in values.items() if name.startswith("hog"))
+
+
+def test_a_clinical_column_is_of_no_other_family():
+    names = Names(["cm_contrast_3D_avg", "clinical_size_cm"], [])
+    assert (names.columns(["cm"], []).tolist(), names.columns(["clinical"], []).tolist()) == ([0], [1])

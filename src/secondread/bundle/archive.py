@@ -34,8 +34,12 @@ _MANIFEST, _NETWORK, _CHECKSUM = "model.json", "network.onnx", "sha256"
 _ADDED_SINCE_FORMAT_1: dict[str, Any] = {"network": None, "familiar": [], "clinical": {}, "sites": None}
 
 
-def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
-    """Writes the model, provided that its stored form gives the same answers for `rows`."""
+Members = dict[str, Any]
+"""By name: an array if that ends in .npy, and otherwise bytes."""
+
+
+def model_file(model: Model, rows: np.ndarray) -> bytes:
+    """The model's stored form, provided that it gives the same answers for `rows`."""
     check = rows[np.linspace(0, len(rows) - 1, CHECK_ROWS).astype(int)]
     arrays = {"check/rows": check, "check/probabilities": model.decide(check).probabilities}
     for phase, panels in enumerate(model.panels):
@@ -69,18 +73,24 @@ def write_model(model: Model, rows: np.ndarray, file: BinaryIO) -> None:
         "sites": model.sites and {"column": model.sites.column, "names": model.sites.names},
         "about": model.about,
     }
-    members = {_MANIFEST: orjson.dumps(manifest)}
+    members: Members = {_MANIFEST: orjson.dumps(manifest)}
     if model.embedder:
         members[_NETWORK] = model.embedder.graph
         arrays["check/network"] = model.embedder(check_picture(model.embedder.network.side))
-    for name, array in arrays.items():
-        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-        members[f"{name}.npy"] = buffer.getvalue()
-    if not _agrees(_assemble(members), rows, model.decide(rows).probabilities):
-        raise RuntimeError("The stored model does not reproduce the fitted one, so it was not saved.")
+    members |= {f"{name}.npy": array for name, array in arrays.items()}
+    digest, file = hashlib.sha256(), io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
-        for name, content in (members | {_CHECKSUM: _checksum(members)}).items():
+        for name, content in sorted(members.items()):
+            if name.endswith(".npy"):
+                np.save(buffer := io.BytesIO(), content, allow_pickle=False)
+                content = buffer.getvalue()
+            digest.update(name.encode())
+            digest.update(content)
             archive.writestr(zipfile.ZipInfo(name), content)  # undated, so that one study gives one file
+        archive.writestr(zipfile.ZipInfo(_CHECKSUM), digest.hexdigest())
+    if not _agrees(_assemble(_read(file)), rows, model.decide(rows).probabilities):
+        raise RuntimeError("The stored model does not reproduce the fitted one, so it was not saved.")
+    return file.getvalue()
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -88,16 +98,10 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     if not os.path.isfile(path):
         raise InputError(f"{path}: There is no such model file. Give the model.secondread that `run` wrote.")
     try:
-        with zipfile.ZipFile(Path(path)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
-                raise ValueError("it unpacks to more than the limit of 8 GiB")
-            members = {member.filename: archive.read(member) for member in archive.infolist() if not member.is_dir()}
-        if (version := orjson.loads(members[_MANIFEST])["format"]) > FORMAT:
-            raise InputError(f"{path}: This model has format {version}, from a later SecondRead. Upgrade to open it.")
-        if members.pop(_CHECKSUM) != _checksum(members):
-            raise ValueError("its checksum does not match")
-        return _assemble(members)
-    except (InputError, PermissionError):
+        return _assemble(_read(Path(path)))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (MemoryError, PermissionError):
         raise
     except Exception as error:  # damaged bytes can fail in any way
         raise InputError(
@@ -106,13 +110,26 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         ) from None
 
 
-def _assemble(members: dict[str, bytes]) -> Model:
+def _read(file: Path | BinaryIO) -> Members:
+    """One member at a time, so that no array is held twice."""
+    members, digest = Members(), hashlib.sha256()
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+            raise InputError("The model unpacks to more than the limit of 8 GiB. Lower decision.max_basis.")
+        if (version := orjson.loads(archive.read(_MANIFEST))["format"]) > FORMAT:
+            raise InputError(f"This model has format {version}, from a later SecondRead. Upgrade to open it.")
+        for name in sorted(name for name in archive.namelist() if name != _CHECKSUM and not name.endswith("/")):
+            digest.update(name.encode())
+            digest.update(content := archive.read(name))
+            members[name] = np.load(io.BytesIO(content), allow_pickle=False) if name.endswith(".npy") else content
+        if archive.read(_CHECKSUM).decode() != digest.hexdigest():
+            raise ValueError("its checksum does not match")
+    return members
+
+
+def _assemble(members: Members) -> Model:
     manifest: dict[str, Any] = _ADDED_SINCE_FORMAT_1 | orjson.loads(members[_MANIFEST])
-    arrays = {
-        name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
-        for name, content in members.items()
-        if name.endswith(".npy")
-    }
+    arrays = {name.removesuffix(".npy"): array for name, array in members.items() if name.endswith(".npy")}
 
     def under(prefix: str) -> dict[str, np.ndarray]:
         return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
@@ -166,11 +183,3 @@ def _flat(folder: str, part: Any) -> dict[str, np.ndarray]:
 
 def _agrees(model: Model, rows: np.ndarray, probabilities: np.ndarray) -> bool:
     return np.allclose(model.decide(rows).probabilities, probabilities, rtol=0, atol=1e-6)
-
-
-def _checksum(members: dict[str, bytes]) -> bytes:
-    digest = hashlib.sha256()
-    for name in sorted(members):
-        digest.update(name.encode())
-        digest.update(members[name])
-    return digest.hexdigest().encode()

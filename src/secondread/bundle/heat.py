@@ -12,6 +12,7 @@ import pandas as pd
 from secondread.cohort.case import Case
 from secondread.deep.settings import Network
 from secondread.features.embedding import bag_of
+from secondread.features.families import prefixed
 from secondread.features.plan import Plan
 from secondread.features.sets import EMBEDDING
 from secondread.imaging.files import read_image
@@ -68,7 +69,7 @@ class HeatMaps:
             return cells[label]
         if cells.shape[-1] > _MOST_CELLS:
             cells = np.array([cv2.resize(one, (_MOST_CELLS,) * 2, interpolation=cv2.INTER_AREA) for one in cells])
-        own = ["_".join(filter(None, (bag, name))) for name in self.plan.embedder.names[: len(cells)]]
+        own = [prefixed(bag, name) for name in self.plan.embedder.names[: len(cells)]]
         columns = pd.Index(self.names).get_indexer(own)
         # Several steps both ways, since the vote of k-NN or a tree is flat over a short one.
         moves = np.multiply.outer(_STEPS, (cells - cells.mean(axis=(1, 2), keepdims=True)).reshape(len(cells), -1).T)

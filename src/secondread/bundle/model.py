@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from secondread.bundle.destination import table_destination
 from secondread.bundle.heat import HeatMaps
 from secondread.bundle.predictions import prediction_table
 from secondread.cohort.case import Case, Cohort, CohortOptions, spelling
@@ -28,7 +29,7 @@ from secondread.models.certainty import Judged, Limits
 from secondread.models.harmonising import Harmoniser
 from secondread.models.novelty import LOOK, Neighbourhood, unlike
 from secondread.models.vote import Ballots, Verdict, merged
-from secondread.output import require_writable, table_destination, write_table
+from secondread.output import require_writable, write_table
 from secondread.parallel import each, worker_count
 from secondread.terminal import Terminal
 
@@ -72,9 +73,8 @@ class Model:
     def judge(self, table: np.ndarray, clues: Clues) -> tuple[Judged, list[Ballots]]:
         """The final answer, and each phase's ballots."""
         ballots, rows = self._ballots(table), np.arange(len(table))
-        return self.limits.judge(
-            self.rule.decide(ballots), unlike(self.neighbourhoods, table, clues.get(LOOK), rows)
-        ), ballots
+        unfamiliar = unlike(self.neighbourhoods, table, clues.get(LOOK), rows)
+        return self.limits.judge(self.rule.decide(ballots), unfamiliar), ballots
 
     def _ballots(self, table: np.ndarray) -> list[Ballots]:
         return [merged(panel.ballots(table, np.arange(len(table))) for panel in phase) for phase in self.panels]

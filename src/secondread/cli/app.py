@@ -7,16 +7,14 @@ import sys
 import threading
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
 import secondread
 from secondread.cli import options as o
+from secondread.cli.printing import print_phantom_note, print_study, say
 from secondread.errors import InputError, counted, printable
-
-if TYPE_CHECKING:
-    from secondread.study.run import Study
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -45,41 +43,25 @@ def demo(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Run a whole study on generated phantoms."""
-    _summarise(secondread.demo(**_given(locals())))
+    print_study(secondread.demo(**_given(locals())))
 
 
 @app.command()
+@o.with_cohort_options
 def check(
     cohort: o.Cohort,
     out: Annotated[Path, Option(metavar="DIR", help="Where masks are drawn, for volumes.")] = Path("secondread-check"),
     recipe: o.Recipe = None,
-    classes: o.Classes = None,
-    folds: o.Folds = None,
-    test: o.Test = None,
-    jobs: o.Jobs = None,
-    image: o.Image = None,
-    mask: o.Mask = None,
-    mask_labels: o.MaskLabels = None,
-    mask_name: o.MaskName = None,
-    label: o.Label = None,
-    patient: o.Patient = None,
-    case: o.Case = None,
-    split: o.Split = None,
-    site: o.Site = None,
-    clinical: o.Clinical = None,
-    harmonise: o.Harmonise = False,
-    patient_pattern: o.PatientPattern = None,
-    exclude: o.Exclude = None,
-    skip_bad: o.SkipBad = False,
+    **cohort_options: Any,
 ) -> None:
     """Read every file of a cohort, list its faults, patients and duplicates, and draw its masks."""
     summary = secondread.check(**_given(locals()))
     for first, second in summary["duplicates"]:
-        _print(f"Duplicate: {first} = {second}")
+        say(f"Duplicate: {first} = {second}")
     counts = summary["cohort"]
-    _print(f"Read {counted(counts['cases'], 'case')} of {counted(counts['patients'], 'patient')}.")
+    say(f"Read {counted(counts['cases'], 'case')} of {counted(counts['patients'], 'patient')}.")
     if summary["folds"]:
-        _print(f"Next, with the same options: secondread run {shlex.quote(str(cohort))} --out study")
+        say(f"Next, with the same options: secondread run {shlex.quote(str(cohort))} --out study")
 
 
 @app.command()
@@ -118,10 +100,11 @@ def extract(
 ) -> None:
     """Write a table of features, one row per image."""
     table = secondread.extract(**_given(locals()))
-    _print(f"Wrote {counted(table.shape[1] - 1, 'feature')} of {counted(len(table), 'case')} to {out}")
+    say(f"Wrote {counted(table.shape[1] - 1, 'feature')} of {counted(len(table), 'case')} to {out}")
 
 
 @app.command()
+@o.with_cohort_options
 def run(
     cohort: o.Cohort,
     out: Annotated[Path, Option(metavar="DIR", help="Where the report, the results and the model go.")],
@@ -130,11 +113,8 @@ def run(
     features: o.Features = None,
     backbone: o.Backbone = None,
     weights: o.Weights = None,
-    classes: o.Classes = None,
-    folds: o.Folds = None,
     repeats: o.Repeats = None,
     seed: o.Seed = None,
-    test: o.Test = None,
     subgroups: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Also score within these, such as sex,age.")
     ] = None,
@@ -147,30 +127,16 @@ def run(
     ] = False,
     no_audit: Annotated[bool, Option("--no-audit", help="Skip the search for leaks and confounds.")] = False,
     no_pictures: Annotated[bool, Option("--no-pictures", help="Show no case in the report, to share it.")] = False,
-    jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
-    quiet: o.Quiet = False,
-    image: o.Image = None,
-    mask: o.Mask = None,
-    mask_labels: o.MaskLabels = None,
-    mask_name: o.MaskName = None,
-    label: o.Label = None,
-    patient: o.Patient = None,
-    case: o.Case = None,
-    split: o.Split = None,
-    site: o.Site = None,
-    clinical: o.Clinical = None,
-    harmonise: o.Harmonise = False,
-    patient_pattern: o.PatientPattern = None,
-    exclude: o.Exclude = None,
-    skip_bad: o.SkipBad = False,
+    **cohort_options: Any,
 ) -> None:
     """Estimate how well a recipe does on a cohort, audit that, and save the model and a report."""
-    _summarise(secondread.run(**_given(locals())))
+    print_study(secondread.run(**_given(locals())))
 
 
 @app.command()
+@o.with_cohort_options
 def compare(
     cohorts: Annotated[
         list[Path], Argument(metavar="COHORT...", help="Folders with a subfolder per class, or sheets.")
@@ -187,35 +153,17 @@ def compare(
     budget: o.Budget = None,
     agents: Annotated[int | None, Option(metavar="N", help="Of every swarm.")] = None,
     iterations: Annotated[int | None, Option(metavar="N", help="Of every swarm.")] = None,
-    classes: o.Classes = None,
-    folds: o.Folds = None,
     repeats: o.Repeats = None,
     seed: o.Seed = None,
-    test: o.Test = None,
-    jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
-    quiet: o.Quiet = False,
-    image: o.Image = None,
-    mask: o.Mask = None,
-    mask_labels: o.MaskLabels = None,
-    mask_name: o.MaskName = None,
-    label: o.Label = None,
-    patient: o.Patient = None,
-    case: o.Case = None,
-    split: o.Split = None,
-    site: o.Site = None,
-    clinical: o.Clinical = None,
-    harmonise: o.Harmonise = False,
-    patient_pattern: o.PatientPattern = None,
-    exclude: o.Exclude = None,
-    skip_bad: o.SkipBad = False,
+    **cohort_options: Any,
 ) -> None:
     """Run every combination of some choices on the same folds, and rank them. Separate choices by commas."""
     comparison = secondread.compare(**_given(locals()))
-    _print(comparison.ranks.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
-    _print_phantom_note(any(cohort["phantom"] for cohort in comparison.results["cohorts"]))
-    _print(f"Report: {comparison.report.absolute()}")
+    say(comparison.ranks.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+    print_phantom_note(any(cohort["phantom"] for cohort in comparison.results["cohorts"]))
+    say(f"Report: {comparison.report.absolute()}")
 
 
 @app.command()
@@ -238,8 +186,8 @@ def predict(
     predictions = secondread.load_model(given.pop("model")).predict(**given)
     for _, row in predictions.head(10).iterrows():
         referral = f". Refer. {row['reason']}" if row["refer"] else ""
-        _print(f"{row['case']}: {row['predicted']} (p = {row['p_' + row['predicted']]:.2f}){referral}")
-    _print(f"Wrote {counted(len(predictions), 'prediction')}, {predictions['refer'].sum():,} referred, to {out}")
+        say(f"{row['case']}: {row['predicted']} (p = {row['p_' + row['predicted']]:.2f}){referral}")
+    say(f"Wrote {counted(len(predictions), 'prediction')}, {predictions['refer'].sum():,} referred, to {out}")
 
 
 @app.command()
@@ -263,52 +211,12 @@ def recipe(name: Annotated[str, Argument(help="auto, acos, anosmia, aquila or sl
 
 def _given(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's options carry the names of its Python call's. Those not given leave the recipe in charge."""
+    arguments = arguments | arguments.get("cohort_options", {}) | {"cohort_options": None}
     given = {name: value for name, value in arguments.items() if value is not None and value is not False}
     repeated = {name: value for name, value in given.items() if isinstance(value, list) and isinstance(value[0], str)}
     for name in [name for name in given if name.startswith("no_")]:
         given[name.removeprefix("no_")] = not given.pop(name)
     return given | {name: ",".join(values) for name, values in repeated.items()}
-
-
-def _summarise(study: "Study") -> None:
-    results = study.results
-    scores = {"Accuracy": "accuracy", "Balanced accuracy": "balanced_accuracy", "ROC AUC": "auc"}
-    lines = {title: results["metrics"][name] for title, name in scores.items()}
-    lines |= {f"Recall of {name}": of_class["recall"] for name, of_class in results["per_class"].items()}
-    if point := results["certainty"]["operating_point"]:
-        lines |= {"Sensitivity": point["sensitivity"], "Specificity": point["specificity"]}
-    for title, estimate in lines.items():
-        figure = "{value:.3f}  (95% interval {low:.3f} to {high:.3f})".format(**estimate) if estimate else "undefined"
-        _print(f"{title:<{max(map(len, lines))}}  {figure}")
-    _print(
-        "Referred {referred:.0%} of the cases; {coverage:.0%} of the sets hold the true class.".format(
-            **results["certainty"]
-        )
-    )
-    if results["leaky"]:
-        _print(
-            "Inflated by the leaky order, and no estimate: accuracy {accuracy:.3f}".format(
-                **results["leaky"]["metrics"]
-            )
-        )
-    for finding in results["findings"]:
-        _print(f"Finding ({finding['kind']}): {finding['text']} {finding['advice']}")
-    if results["audit"] and not results["findings"]:
-        _print("The audit found nothing.")
-    _print_phantom_note(results["cohort"]["phantom"])
-    _print(f"Model:  {study.report.with_name('model.secondread').absolute()}")
-    _print(f"Report: {study.report.absolute()}")
-
-
-def _print_phantom_note(phantom: bool) -> None:
-    if phantom:
-        from secondread.cohort.phantoms import PHANTOM_NOTE
-
-        _print(PHANTOM_NOTE)
-
-
-def _print(text: str) -> None:
-    print(printable(text))
 
 
 def _thread_failed(failure: threading.ExceptHookArgs) -> None:
@@ -328,5 +236,13 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        print(printable(f"Error: {error}"), file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except MemoryError:
+        _fail(
+            "The memory ran out. Give --jobs 1, so that one case or fold is held at a time, or make the input smaller."
+        )
+
+
+def _fail(cause: str) -> None:
+    print(printable(f"Error: {cause}"), file=sys.stderr)
+    sys.exit(2)

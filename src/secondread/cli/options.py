@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,8 +30,6 @@ Budget = Annotated[str | None, Option(metavar="quick|standard|paper", help="How 
 MaskFile = Annotated[
     Path | None, Option(metavar="FILE", help="The mask: a volume, a folder of slices, RTSTRUCT or SEG.")
 ]
-Classes = Annotated[str | None, Option(metavar="A,B,C", help="The classes, from healthy to most severe.")]
-Folds = Annotated[str | None, Option(metavar="N|loso", help="Folds by patient, or leave one patient out.")]
 Repeats = Annotated[int | None, Option(metavar="N", help="Cross-validate this often, reshuffled.")]
 Seed = Annotated[int | None, Option(metavar="N", help="One seed gives one result.")]
 Features = Annotated[str | None, Option(metavar="SET", help="acos, anosmia, diffusion, ibsi or embedding.")]
@@ -38,7 +37,6 @@ Backbone = Annotated[
     str | None, Option(metavar="NAME", help="mobilenet, vgg19, densenet, efficientnet or a timm name.")
 ]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="The backbone's weights, in place of the download.")]
-Test = Annotated[Path | None, Option(metavar="COHORT", help="Score on this cohort, in place of cross-validation.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; all by default. Results do not depend on it.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results of a different study.")]
@@ -47,15 +45,44 @@ SkipBad = Annotated[
     bool, Option("--skip-bad", help="Go on without unusable cases, and list them.", rich_help_panel="Reading the input")
 ]
 Image = Annotated[str | None, _reading("The column of image paths.")]
-Mask = Annotated[str | None, _reading("The column of mask paths.")]
 MaskLabels = Annotated[str | None, _reading("2 picks a label, 1,2 merges two, left=1,right=2 parts them.", "LABELS")]
 MaskName = Annotated[str | None, _reading("The region of an RTSTRUCT or SEG, such as GTV or 'GTV*'.", "NAME")]
-Label = Annotated[str | None, _reading("The column of classes.")]
-Patient = Annotated[str | None, _reading("The column of patient ids.")]
 Case = Annotated[str | None, _reading("The column of case names.")]
-Split = Annotated[str | None, _reading("The column that says train, val or test.")]
 Site = Annotated[str | None, _reading("The column of hospitals or sources.")]
-Clinical = Annotated[list[str] | None, _reading("Columns to use as features beside the images.", "COLUMNS")]
-Harmonise = Annotated[bool, Option("--harmonise", "--harmonize", help="Remove the sites' differences by ComBat.")]
-PatientPattern = Annotated[str | None, _reading("Finds the patient id in a file name, as in '^([^_]+)_'.", "REGEX")]
-Exclude = Annotated[list[str] | None, _reading("Columns to ignore, separated by commas.", "COLUMNS")]
+
+
+def _cohort_options(
+    classes: Annotated[str | None, Option(metavar="A,B,C", help="The classes, from healthy to most severe.")] = None,
+    folds: Annotated[str | None, Option(metavar="N|loso", help="Folds by patient, or leave one patient out.")] = None,
+    test: Annotated[
+        Path | None, Option(metavar="COHORT", help="Score on this cohort, in place of cross-validation.")
+    ] = None,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+    image: Image = None,
+    mask: Annotated[str | None, _reading("The column of mask paths.")] = None,
+    mask_labels: MaskLabels = None,
+    mask_name: MaskName = None,
+    label: Annotated[str | None, _reading("The column of classes.")] = None,
+    patient: Annotated[str | None, _reading("The column of patient ids.")] = None,
+    case: Case = None,
+    split: Annotated[str | None, _reading("The column that says train, val or test.")] = None,
+    site: Site = None,
+    clinical: Annotated[list[str] | None, _reading("Columns to use as features beside the images.", "COLUMNS")] = None,
+    harmonise: Annotated[
+        bool, Option("--harmonise", "--harmonize", help="Remove the sites' differences by ComBat.")
+    ] = False,
+    patient_pattern: Annotated[
+        str | None, _reading("Finds the patient id in a file name, as in '^([^_]+)_'.", "REGEX")
+    ] = None,
+    exclude: Annotated[list[str] | None, _reading("Columns to ignore, separated by commas.", "COLUMNS")] = None,
+    skip_bad: SkipBad = False,
+) -> None:
+    """Those of every command that takes a labelled cohort."""
+
+
+def with_cohort_options(command: Any) -> Any:
+    """Typer reads a command's options from its signature, so these take the place of its last parameter."""
+    *own, _ = signature(command).parameters.values()
+    command.__signature__ = Signature([*own, *signature(_cohort_options).parameters.values()])
+    return command

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
 from secondread.deep.settings import Network
-from secondread.errors import InputError, in_brief, listed
+from secondread.errors import DownloadError, InputError, in_brief, listed
 
 
 class Backbone(nn.Module):
@@ -51,7 +51,8 @@ class Backbone(nn.Module):
             hook.remove()
         for one in seen:
             step = 2 ** round(math.log2(int(one.shape[-1]) / int(maps[0].shape[-1])))
-            maps.append(avg_pool2d(one, step, ceil_mode=True) if step > 1 else one)
+            ragged = int(one.shape[-1]) % max(step, 1) > 0  # ONNX Runtime pools many times slower if it may be
+            maps.append(avg_pool2d(one, step, ceil_mode=ragged) if step > 1 else one)
         return torch.cat(maps, 1)
 
     def _as_map(self, maps: Tensor) -> Tensor:
@@ -77,7 +78,9 @@ def _pretrained(weights: str, name: str, digest: str, size: int) -> Backbone:
     options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
     logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)  # its retries; a failure is told below
     # The hub, each architecture and each file format fail in their own ways.
-    offline = _refusing(f"The weights of '{name}' cannot be downloaded", "Connect once, or give a file with --weights")
+    offline = _refusing(
+        f"The weights of '{name}' cannot be downloaded", "Connect once, or give a file with --weights", DownloadError
+    )
     with offline, torch.random.fork_rng(devices=[]):
         model = timm.create_model(name, pretrained=not weights, num_classes=0, **options)
     with _refusing(f"'{name}' gives no feature map at {size} pixels", "Change network.size or the backbone"):
@@ -100,8 +103,8 @@ def _state(file: str, model: Any) -> dict[str, Tensor]:
 
 
 @contextmanager
-def _refusing(problem: str, remedy: str) -> Iterator[None]:
+def _refusing(problem: str, remedy: str, kind: type[InputError] = InputError) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise InputError(f"{problem} ({in_brief(error)}). {remedy}.") from None
+        raise kind(f"{problem} ({in_brief(error)}). {remedy}.") from None

@@ -4,7 +4,6 @@ import hashlib
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
 import cv2
@@ -64,10 +63,10 @@ class Pictures:
         return picture
 
 
-def batches(places: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def batches(places: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """One epoch. The last batch is filled from the first, since a small one would upset batch normalisation."""
     size = min(size, len(places))
-    return iter(np.resize(rng.permutation(places), (-(-len(places) // size), size)))
+    return np.resize(rng.permutation(places), (-(-len(places) // size), size))
 
 
 def augmented(picture: np.ndarray, network: Network, rng: np.random.Generator) -> np.ndarray:

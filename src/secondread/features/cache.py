@@ -11,6 +11,8 @@ import numpy as np
 import orjson
 import PIL
 import platformdirs
+import scipy
+import skimage
 
 from secondread.fingerprint import code_digest
 from secondread.output import keep, kept
@@ -25,9 +27,8 @@ class Cache:
 
     def __init__(self) -> None:
         # Keyed by the code itself, so that no change to it can meet stale values.
-        code = hashlib.sha256(
-            f"{PIL.__version__} {cv2.__version__} {code_digest('imaging', 'deep', 'features')}".encode()
-        )
+        versions = [library.__version__ for library in (cv2, np, PIL, scipy, skimage)]
+        code = hashlib.sha256(f"{versions} {code_digest()}".encode())
         self._folder = cache_folder().absolute() / "features" / code.hexdigest()[:16]
         with contextlib.suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds thumbnails of patients

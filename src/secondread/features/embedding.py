@@ -7,10 +7,15 @@ import numpy as np
 from secondread.deep.runtime import Embedder
 from secondread.deep.settings import Network, require_extra
 from secondread.features.cache import Cache
+from secondread.features.families import prefixed
 from secondread.imaging.preparation import resize
 
 
-def frozen(network: Network, cache: Cache) -> Embedder:
+def frozen(network: Network) -> Embedder:
+    return Embedder(frozen_graph(network), network)
+
+
+def frozen_graph(network: Network) -> bytes:
     """PyTorch is needed only until the exported backbone is in the cache."""
 
     def exported() -> list[np.ndarray]:
@@ -20,7 +25,7 @@ def frozen(network: Network, cache: Cache) -> Embedder:
 
         return [np.frombuffer(export(load_backbone(network), network).graph, np.uint8)]
 
-    return Embedder(cache.fetch(("backbone", *network.origin(), network.stages), exported)[0].tobytes(), network)
+    return Cache().fetch(("backbone", *network.origin(), network.stages), exported)[0].tobytes()
 
 
 def bag_of(grey: np.ndarray, network: Network) -> np.ndarray:
@@ -34,4 +39,4 @@ def pooled(values: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
 
 def names_of(bags: Sequence[str], width: int) -> list[str]:
     """A bag's name is its modality and region, if any."""
-    return [f"{bag}_embedding_{number}".removeprefix("_" * (not bag)) for bag in bags for number in range(width)]
+    return [prefixed(bag, f"embedding_{number}") for bag in bags for number in range(width)]

@@ -69,8 +69,15 @@ class Names:
         if word.lower() == OTHER:
             return ~np.any([self._with(family) for family in FAMILIES], axis=0)
         # Some tools run a matrix's name into the feature's, as in GLCMcontrast.
-        word = _words(word).rstrip() if word.lower() in _MATRICES else _words(word)
-        return np.array([word in name for name in self._rest])
+        sought = _words(word).rstrip() if word.lower() in _MATRICES else _words(word)
+        found = np.array([sought in name for name in self._rest])
+        # The user's own name for a clinical column, such as size_cm, may hold that of a family.
+        return found & ~self._with("clinical") if word.lower() in {*FAMILIES} - {"clinical"} else found
+
+
+def prefixed(*parts: str) -> str:
+    """A feature's name, after those of its modality and region if it has them."""
+    return "_".join(filter(None, parts))
 
 
 def _words(text: str) -> str:

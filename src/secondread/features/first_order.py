@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from secondread.features.moments import entropy, moments
 from secondread.kernel import kernel
 
 NAMES = ["mean", "variance", "std", "skewness", "kurtosis", "smoothness", "uniformity", "entropy"]
@@ -27,11 +28,6 @@ def _count(pixels: np.ndarray, counts: np.ndarray) -> None:
 def first_order(counts: np.ndarray) -> np.ndarray:
     levels = np.flatnonzero(counts)
     p = counts[levels] / counts.sum()
-    mean = p @ levels
-    deviation = levels - mean
-    weighted = p * deviation**2
-    variance = weighted.sum()
-    skewness = weighted @ deviation / variance**1.5 if variance else 0.0
-    kurtosis = weighted @ deviation**2 / variance**2 if variance else 0.0
+    mean, variance, skewness, kurtosis = moments(levels, p)
     smoothness = 1 - 1 / (1 + variance / 255**2)
-    return np.array([mean, variance, variance**0.5, skewness, kurtosis, smoothness, p @ p, p @ np.log2(1 / p)])
+    return np.array([mean, variance, variance**0.5, skewness, kurtosis, smoothness, p @ p, entropy(counts)])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from secondread.features.cooccurrence import cooccurrence
-from secondread.features.levels import DIRECTIONS
+from secondread.features.lattice import STEPS
 
 DISTANCES = (1, 3, 5, 7)
 PROPERTIES = ("contrast", "dissimilarity", "homogeneity", "asm", "energy", "correlation", "maximum_probability")
@@ -12,8 +12,8 @@ PROPERTIES = ("contrast", "dissimilarity", "homogeneity", "asm", "energy", "corr
 def glcm_markers(levels: np.ndarray, totals: np.ndarray, slice_axis: int) -> dict[str, float]:
     markers: dict[str, float] = {}
     for distance in DISTANCES:
-        matrices = cooccurrence(levels, totals, (distance * DIRECTIONS).tolist())
-        for name, pooled in (("2d", matrices[DIRECTIONS[:, slice_axis] == 0]), ("3d", matrices)):
+        matrices = cooccurrence(levels, totals, (distance * STEPS).tolist())
+        for name, pooled in (("2d", matrices[STEPS[:, slice_axis] == 0]), ("3d", matrices)):
             values = _properties(pooled.sum(axis=0))
             markers |= {f"{name}_d{distance}_{key}": value for key, value in zip(PROPERTIES, values, strict=True)}
     return markers

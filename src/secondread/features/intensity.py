@@ -2,19 +2,15 @@
 
 import numpy as np
 
+from secondread.features.moments import entropy, moments
+
 
 def intensity_markers(values: np.ndarray, totals: np.ndarray) -> dict[str, float]:
     """`totals` counts the voxels of each grey level."""
     values, n = np.sort(values), len(values)
-    mean, flat = values.mean(), values[0] == values[-1]
-    deviation = values - mean
-    squares = deviation * deviation
-    variance = 0.0 if flat else squares.mean()
-    skewness = 0.0 if flat else squares @ deviation / n / variance**1.5
-    pearson = 0.0 if flat else squares @ squares / n / variance**2
+    (mean, variance, skewness, pearson), flat = moments(values, np.full(n, 1 / n)), values[0] == values[-1]
     unbiased = ((n + 1) * pearson - 3 * (n - 1)) * (n - 1) / ((n - 2) * (n - 3)) if n > 3 else pearson - 3
-    *deciles, lower, upper = np.interp(np.r_[1:11, 2.5, 7.5] / 10 * (n - 1), np.arange(n), values)
-    shares = totals[totals > 0] / n
+    *deciles, lower, upper = np.percentile(values, np.r_[10:101:10, 25, 75])
 
     def running(bins: int) -> np.ndarray:
         """Voxels up to the end of each of these equal bins; the last includes the maximum."""
@@ -35,10 +31,10 @@ def intensity_markers(values: np.ndarray, totals: np.ndarray) -> dict[str, float
         "kurtosis": 0.0 if flat else unbiased,
         "pearson_kurtosis": pearson,
         "fisher_kurtosis": 0.0 if flat else pearson - 3,
-        "entropy": shares @ np.log2(1 / shares),
+        "entropy": entropy(totals),
         "interquartile_range": upper - lower,
         "count": n,
         "minimum": values[0],
         "maximum": values[-1],
-        "share_below_mean": 1.0 if flat else np.searchsorted(values, mean, "right") / n,
+        "share_below_mean": 1.0 if flat else np.searchsorted(values, values.mean(), "right") / n,
     } | {f"{name}_{k}": value for name, items in lists.items() for k, value in enumerate(items)}

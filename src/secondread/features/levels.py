@@ -1,13 +1,10 @@
-"""A region's values as whole grey levels, and the directions in which texture is read from them."""
-
-from itertools import product
+"""A region's values as whole grey levels."""
 
 import numpy as np
 
 from secondread.errors import InputError
 
 USUAL_LEVELS, MAX_LEVELS = 32, 1024
-DIRECTIONS = np.array([step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
 
 
 def grey_levels(values: np.ndarray, bins: int, bin_width: float, start: float | None = None) -> np.ndarray:
@@ -24,5 +21,5 @@ def grey_levels(values: np.ndarray, bins: int, bin_width: float, start: float | 
             )
         levels = np.floor((values - origin) / bin_width) - first
     else:
-        levels = np.minimum(np.floor(bins * (values - low) / (high - low or 1)), bins - 1)
-    return (levels + 1).astype(np.uint8 if bins < 256 else np.uint16)
+        levels = np.minimum(bins * (values - low) / (high - low or 1), bins - 1)
+    return levels.astype(np.uint8 if bins < 256 else np.uint16) + 1

@@ -12,6 +12,7 @@ from secondread.deep.runtime import Embedder
 from secondread.errors import InputError, counted
 from secondread.features.appearance import clues_of_region
 from secondread.features.embedding import pooled
+from secondread.features.families import prefixed
 from secondread.features.ibsi.processing import reach
 from secondread.features.levels import USUAL_LEVELS
 from secondread.features.plan import Description, Fetch, Plan
@@ -71,7 +72,7 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
                 else:
                     names = [""]
                     described.bags.append(_slices(chosen, plan))
-                described.names += ["_".join(filter(None, (scan.modality, name, marker))) for marker in names]
+                described.names += [prefixed(scan.modality, name, marker) for marker in names]
     if plan.purpose == "study":  # from a structural scan, if there is one
         described.sketch = sketch_region(min(recognisable, key=lambda pair: pair[0])[1])
         described.origin["format"] = " and ".join(sorted({_format(scan.image or scan.fa) for scan in scans}))

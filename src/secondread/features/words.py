@@ -9,35 +9,19 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
+
+from secondread.kernel import Registers, address, repeated
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.IntType(16), WIDTH)
-
-
-class _Words(numba.types.Type):
-    def __init__(self) -> None:
-        super().__init__("Words")
-
-
-@register_model(_Words)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
-Words = _Words()
-
-
-def _address(context: Any, builder: Any, kind: Any, arguments: Any) -> Any:
-    start = builder.gep(context.make_array(kind)(context, builder, arguments[0]).data, [arguments[1]])
-    return builder.bitcast(start, _VECTOR.as_pointer())
+Words = Registers(_VECTOR)
 
 
 @intrinsic
 def load(typing_context: Any, array: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, arguments), align=2)
+        return builder.load(address(context, builder, array, arguments[0], arguments[1], _VECTOR), align=2)
 
     return Words(array, numba.int64), emit
 
@@ -45,18 +29,14 @@ def load(typing_context: Any, array: Any, place: Any) -> Any:
 @intrinsic
 def store(typing_context: Any, array: Any, place: Any, words: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, arguments), align=2)
+        builder.store(arguments[2], address(context, builder, array, arguments[0], arguments[1], _VECTOR), align=2)
 
     return numba.void(array, numba.int64, Words), emit
 
 
 @intrinsic
 def full(typing_context: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
-
-    return Words(numba.uint16), emit
+    return Words(numba.uint16), lambda context, builder, signature, arguments: repeated(builder, _VECTOR, arguments[0])
 
 
 @intrinsic

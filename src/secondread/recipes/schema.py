@@ -28,7 +28,7 @@ class Validation(Settings):
 class Selection(Settings):
     families: list[str] = []
     modalities: list[str] = []
-    optimizer: Annotated[str, one_of([*OPTIMIZERS, *BASELINES])] = "none"
+    optimizer: Annotated[str, one_of(OPTIMIZERS, BASELINES)] = "none"
     agents: Annotated[int, Field(ge=1, le=1000)] = 10
     iterations: Annotated[int, Field(ge=0, le=100_000)] = 20
     scored_by: Literal["knn", "member"] = "knn"

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
-import pandas as pd
 
 from secondread.cohort.case import Case
 from secondread.cohort.phantoms import PHANTOM_NOTE
@@ -70,13 +69,15 @@ class Page(NamedTuple):
     """SVG by name; empty for one that this study lacks."""
 
 
-def render(results: dict[str, Any], predictions: pd.DataFrame, recipe: Recipe, shown: Illustrations) -> Page:
+def render(
+    results: dict[str, Any], labels: np.ndarray, probabilities: np.ndarray, recipe: Recipe, shown: Illustrations
+) -> Page:
+    """`labels` and `probabilities` are of the held-out predictions."""
     from secondread.report import figures  # Matplotlib is slow to import
     from secondread.report.curves import Curves
 
     classes, network = results["classes"], results["network"]
-    labels = predictions["label"].map(classes.index).to_numpy()
-    curves = Curves(labels, predictions.iloc[:, -len(classes) :].to_numpy(), classes)
+    curves = Curves(labels, probabilities, classes)
     costs = [
         [panel["selection_costs"] for fold in phase["folds"] for panel in fold["panels"]] for phase in results["phases"]
     ]

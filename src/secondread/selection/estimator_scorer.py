@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.base import clone
-from sklearn.metrics import check_scoring
+from sklearn.model_selection import cross_val_score
 
 from secondread.evaluation.splits import Split
 
@@ -23,13 +22,9 @@ class EstimatorScorer:
     jobs: int
 
     def errors(self, masks: np.ndarray) -> np.ndarray:
-        scorer = check_scoring(self.estimator, self.scoring)
-        tasks = (delayed(_mean_score)(self.estimator, scorer, self.X[:, m], self.y, self.splits) for m in masks)
-        scores = np.array(Parallel(self.jobs)(tasks), float)
+        options = {"scoring": self.scoring, "cv": self.splits, "error_score": "raise"}
+        tasks = (delayed(cross_val_score)(self.estimator, self.X[:, mask], self.y, **options) for mask in masks)
+        scores = np.array([by_split.mean() for by_split in Parallel(self.jobs)(tasks)])
         if not np.isfinite(scores).all():
             raise ValueError(f"The scoring {self.scoring!r} is undefined on a split. Does a test part lack a class?")
         return 1 - scores
-
-
-def _mean_score(estimator: Any, scorer: Any, X: np.ndarray, y: np.ndarray, splits: list[Split]) -> float:
-    return float(np.mean([scorer(clone(estimator).fit(X[a], y[a]), X[b], y[b]) for a, b in splits]))

@@ -11,26 +11,15 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
+
+from secondread.kernel import Registers, address, repeated
 
 _REGISTER = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 WIDTH = 3 * _REGISTER
 _VECTOR, _INDEX = ir.VectorType(ir.FloatType(), _REGISTER), ir.IntType(32)
 _INTEGERS = ir.VectorType(_INDEX, _REGISTER)
-
-
-class _Lanes(numba.types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
-
-
-@register_model(_Lanes)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, ir.ArrayType(_VECTOR, 3))
-
-
-Lanes = _Lanes()
+Lanes = Registers(ir.ArrayType(_VECTOR, 3))
 
 
 def _by_register(operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,18 +30,14 @@ def _by_register(operation: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, place: Any, step: int, vector: Any = _VECTOR) -> Any:
-    start = builder.gep(context.make_array(kind)(context, builder, array).data, [place])
-    return builder.bitcast(builder.gep(start, [_INDEX(step)]), vector.as_pointer())
-
-
 @intrinsic
 def load(typing_context: Any, array: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         addresses = (
-            _address(context, builder, array, arguments[0], arguments[1], step) for step in range(0, WIDTH, _REGISTER)
+            address(context, builder, array, arguments[0], arguments[1], _VECTOR, step)
+            for step in range(0, WIDTH, _REGISTER)
         )
-        return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
+        return cgutils.pack_array(builder, [builder.load(one, align=4) for one in addresses])
 
     return Lanes(array, numba.int64), emit
 
@@ -62,15 +47,16 @@ def store(typing_context: Any, array: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         for number, register in enumerate(cgutils.unpack_tuple(builder, arguments[2], 3)):
             builder.store(
-                register, _address(context, builder, array, arguments[0], arguments[1], number * _REGISTER), align=4
+                register,
+                address(context, builder, array, arguments[0], arguments[1], _VECTOR, number * _REGISTER),
+                align=4,
             )
 
     return numba.void(array, numba.int64, Lanes), emit
 
 
 def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), value, _INDEX(0))
-    return cgutils.pack_array(builder, [builder.shuffle_vector(first, first, _INTEGERS(None))] * 3)
+    return cgutils.pack_array(builder, [repeated(builder, _VECTOR, value)] * 3)
 
 
 @intrinsic
@@ -84,7 +70,7 @@ def broadcast(typing_context: Any, array: Any, place: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _repeated(
-            builder, builder.load(_address(context, builder, array, arguments[0], arguments[1], 0, ir.FloatType()))
+            builder, builder.load(address(context, builder, array, arguments[0], arguments[1], ir.FloatType()))
         )
 
     return Lanes(array, numba.int64), emit
@@ -141,7 +127,7 @@ def transpose(typing_context: Any, array: Any, source: Any, target: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def row(start: Any, down: Any, across: Any, line: int) -> Any:
             corner = builder.mul(builder.add(builder.mul(down, down.type(WIDTH)), across), down.type(8))
-            return _address(context, builder, array, arguments[0], builder.add(start, corner), line * WIDTH, eight)
+            return address(context, builder, array, arguments[0], builder.add(start, corner), eight, line * WIDTH)
 
         squares = arguments[1].type(WIDTH // 8)
         with cgutils.for_range(builder, squares) as i, cgutils.for_range(builder, squares) as j:

@@ -18,8 +18,8 @@ def vote(
     norms: np.ndarray,
     found: np.ndarray,
     predicted: np.ndarray,
-    part: int = 0,
-    parts: int = 1,
+    part: int,
+    parts: int,
 ) -> None:
     """Fills predicted[member, slot, lane], for one of `parts` shares of the slots. `found` has over k ranks."""
     scratch = np.empty(classes, np.int64), np.empty(X.shape[1], np.int64), np.empty(k, np.int64), np.empty(k)

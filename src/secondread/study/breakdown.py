@@ -35,7 +35,7 @@ def by_group(data: Dataset, pooled: Pooled, recipe: Recipe) -> dict[str, dict[st
 
 
 def certainty(data: Dataset, pooled: Pooled, recipe: Recipe) -> dict[str, Any]:
-    judged, labels = pooled.judged, data.labels[pooled.rows]
+    judged, labels = pooled.judged, pooled.labels
     right, refer, rows = judged.predicted == labels, referred(judged), np.arange(len(labels))
     covered, errors = judged.sets[rows, labels], judged.probabilities - np.eye(len(data.classes))[labels]
     bins = (judged.probabilities * _BINS).astype(int).clip(0, _BINS - 1) + _BINS * np.arange(len(data.classes))

@@ -63,6 +63,7 @@ class Dataset:
     def sites(self) -> Groups:
         return categories([case.origin.get("site", "") for case in self.cases])
 
+    @cached_property
     def digest(self) -> bytes:
         cases = [(case.name, case.patient, case.part, case.origin.get("site")) for case in self.cases]
         content = hashlib.sha256(repr(cases + self.feature_names).encode())
@@ -87,8 +88,9 @@ class Dataset:
         )
 
 
-def settings_digest(recipe: Recipe, data: Dataset) -> bytes:
+def study_digest(recipe: Recipe, data: Dataset) -> str:
     """Weights count by their content. A frozen network's already show in the features. What changes only the
     report makes no different study."""
     settings = recipe.model_dump_json(exclude={"audit": True, "report": True, "cohort": {"subgroups"}})
-    return f"{__version__} {settings} {data.pictures and recipe.network.origin()}".encode()
+    named = f"{__version__} {settings} {data.pictures and recipe.network.origin()}"
+    return hashlib.sha256(named.encode() + data.digest).hexdigest()

@@ -10,6 +10,7 @@ import pandas as pd
 import tomli_w
 
 from secondread import __version__, cluster
+from secondread.bundle.destination import table_destination
 from secondread.cohort.case import CohortOptions
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
 from secondread.errors import InputError
@@ -19,7 +20,7 @@ from secondread.features.ibsi.settings import ALREADY_LEVELS, Radiomics
 from secondread.features.levels import USUAL_LEVELS
 from secondread.features.plan import Plan
 from secondread.features.sets import IBSI
-from secondread.output import replacing, table_destination, write_table
+from secondread.output import replacing, write_table
 from secondread.parallel import worker_count
 from secondread.recipes.loading import feature_sections, load_recipe
 from secondread.recipes.schema import Recipe

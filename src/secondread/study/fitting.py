@@ -1,6 +1,5 @@
 """The nested loop: a model for each fold, and the one that is saved."""
 
-import hashlib
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from secondread.models.steady import steady
 from secondread.models.tuning import Progress
 from secondread.parallel import share_out
 from secondread.recipes.schema import Recipe
-from secondread.study.dataset import Dataset, settings_digest
+from secondread.study.dataset import Dataset, study_digest
 from secondread.study.fit import Fit, gather
 from secondread.study.folds import Folds
 from secondread.study.jobs import Cut, Job, cuts_of, jobs_of
@@ -63,7 +62,7 @@ def fit_folds(
     many = len(work) >= _WORTH_PROCESSES or recipe.decision.vote == "pairs" or not saving
     in_processes, total = small and at_once > 1 and many and not data.pictures, sum(map(_effort, work))
     here = not in_processes and not cluster.client.get()
-    journal = out and Journal(out, hashlib.sha256(settings_digest(recipe, data) + data.digest()).digest())
+    journal = out and Journal(out, study_digest(recipe, data))
     # A network trained again, on a GPU, may give other features.
     tuned = {
         cut.place: network and zlib.crc32(network.table.tobytes()) for cut, network in zip(cuts, networks, strict=True)

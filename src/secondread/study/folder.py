@@ -1,7 +1,6 @@
 """A study's output folder."""
 
 import contextlib
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import orjson
 import pandas as pd
 import tomli_w
 
-from secondread.bundle.archive import write_model
+from secondread.bundle.archive import model_file
 from secondread.bundle.model import Model
 from secondread.errors import InputError, listed, printable
 from secondread.output import csv_bytes, replacing
@@ -51,11 +50,10 @@ def write_study(
     page: Page,
 ) -> None:
     """The model is verified on `rows`."""
-    write_model(model, rows, saved := io.BytesIO())
     reasons = [printable(" ".join(f"# {step['choice']}. {step['reason']}".split())) + "\n" for step in results["plan"]]
     settings = "".join([*reasons, tomli_w.dumps(recipe.model_dump(mode="json"))]).encode()
     figures = {f"{FIGURES}/{name}.svg": [svg] for name, svg in page.figures.items() if svg}
-    files = {PREDICTIONS: csv_bytes(predictions), RECIPE: [settings], MODEL: [saved.getvalue()]}
+    files = {PREDICTIONS: csv_bytes(predictions), RECIPE: [settings], MODEL: [model_file(model, rows)]}
     write_files(out, results, page.html, files | figures)
     for stale in (name for name, svg in page.figures.items() if not svg):
         (out / FIGURES / f"{stale}.svg").unlink(missing_ok=True)

@@ -49,7 +49,7 @@ def unnamed(results: dict[str, Any], data: Dataset) -> dict[str, Any]:
 
 def _mistakes(data: Dataset, pooled: Pooled, recipe: Recipe) -> list[Mistake]:
     """The most confident, those not referred first, and one for each patient."""
-    judged, labels = pooled.judged, data.labels[pooled.rows]
+    judged, labels = pooled.judged, pooled.labels
     sureness = judged.probabilities[np.arange(len(labels)), judged.predicted]
     wrong = [row for row in np.lexsort((-sureness, referred(judged))) if judged.predicted[row] != labels[row]]
     firsts = np.sort(np.unique(data.patients[pooled.rows[wrong]], return_index=True)[1])[:_MISTAKES]

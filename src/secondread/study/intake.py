@@ -11,14 +11,14 @@ from secondread.cohort.case import PARTS, Case, Cohort, spelling
 from secondread.cohort.classes import order_classes
 from secondread.cohort.clinical import Clinical
 from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
-from secondread.cohort.patients import group_cases
+from secondread.cohort.patients import group_cases, zeros_apart
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, joined, read_cohort
 from secondread.deep.runtime import Embedder
 from secondread.deep.settings import require_extra
 from secondread.errors import BadCasesError, InputError, counted, listed
 from secondread.features.cache import Cache
-from secondread.features.embedding import frozen, names_of
+from secondread.features.embedding import frozen, frozen_graph, names_of
 from secondread.features.extraction import Extracted, extract_cohort
 from secondread.features.plan import Plan
 from secondread.features.sets import EMBEDDING
@@ -117,13 +117,14 @@ def ready_network(recipe: Recipe) -> Embedder | None:
     """A frozen network, if the recipe has one. Whatever would stop fine-tuning also shows here, before the reading."""
     if EMBEDDING not in recipe.features.sets:
         return None
-    if recipe.fine_tunes():
-        require_extra()
-        from secondread.deep.stepping import choose_device
+    if not recipe.fine_tunes():
+        return frozen(recipe.network)
+    require_extra()
+    from secondread.deep.stepping import choose_device
 
-        choose_device(recipe.network.device)
-    embedder = frozen(recipe.network.model_copy(update={"epochs": 0}), Cache())
-    return None if recipe.fine_tunes() else embedder
+    choose_device(recipe.network.device)
+    frozen_graph(recipe.network.model_copy(update={"epochs": 0}))
+    return None
 
 
 def _with_test(cohort: Cohort, test: Cohort) -> Cohort:
@@ -134,6 +135,12 @@ def _with_test(cohort: Cohort, test: Cohort) -> Cohort:
         )
     if (cohort.table is None) != (test.table is None):
         raise InputError("One of the cohort and --test holds images and the other features. Give two of a kind.")
+    ours, theirs = ([c.patient or c.name * one.named_by_id for c in one.cases] for one in (cohort, test))
+    if pair := zeros_apart(ours, theirs):
+        raise InputError(
+            f"The ids {listed(pair)}, of the cohort and of --test, differ only in leading zeros. If they are one "
+            "patient, keep them on one side; if not, give them different ids."
+        )
     # An id that both sheets have is taken for one patient.
     shared = {spelling(case.name) for case in cohort.cases} & {spelling(case.name) for case in test.cases}
     for one, part in ((cohort, PARTS["train"]), (test, PARTS["test"])):
@@ -154,18 +161,25 @@ def _forget_placeholder(cohort: Cohort, given: set[str]) -> None:
 
 
 def _about_patients(cases: list[Case]) -> list[str]:
-    unknown = sum(not case.patient for case in cases)
+    ids = [case.patient for case in cases]
+    notes, unknown = [], ids.count("")
+    if pair := zeros_apart(ids, ids):
+        notes.append(
+            f"Ids that differ only in leading zeros, such as {listed(pair)}, count as different patients. "
+            "If a spreadsheet dropped the zeros, put them back."
+        )
     if not unknown:
-        return []
+        return notes
     which = (
         "There are no patient ids"
         if unknown == len(cases)
         else f"There is no patient id for {counted(unknown, 'case')}"
     )
     return [
+        *notes,
         f"{which}, so each such case counts as its own patient. If anyone has several, they can fall on both sides "
         "of a split, and that leak makes the scores too high. Give a patient column or --patient-pattern "
-        "('([^/]+)/[^/]+$' takes each file's folder)."
+        "('([^/]+)/[^/]+$' takes each file's folder).",
     ]
 
 

@@ -27,7 +27,7 @@ _NUMPYS = {"dtype", "ndarray", "_reconstruct", "_frombuffer", "scalar"}
 @dataclass(frozen=True)
 class Journal:
     out: Path
-    study: bytes
+    study: str
     """A digest of its data and settings."""
 
     def read(self, part: object) -> Done | None:
@@ -40,7 +40,7 @@ class Journal:
         keep(self._path(part), pickle.dumps(done, pickle.HIGHEST_PROTOCOL))
 
     def _path(self, part: object) -> Path:
-        name = hashlib.sha256(f"{code_digest()} {part!r} ".encode() + self.study).hexdigest()[:32]
+        name = hashlib.sha256(f"{code_digest()} {part!r} {self.study}".encode()).hexdigest()[:32]
         return self.out / FOLDER / f"{name}.fold"
 
 

@@ -10,9 +10,8 @@ import numpy as np
 from secondread.cohort import clinical
 from secondread.cohort.case import Cohort
 from secondread.deep.settings import Network, has_extra
-from secondread.errors import InputError, counted
-from secondread.features.cache import Cache
-from secondread.features.embedding import frozen
+from secondread.errors import DownloadError, counted
+from secondread.features.embedding import frozen_graph
 from secondread.features.families import OTHER
 from secondread.features.sets import AUTO, EMBEDDING, IBSI
 from secondread.recipes.loading import load_recipe
@@ -54,9 +53,9 @@ def _obstacle(recipe: Recipe) -> str:
     if not has_extra():
         return f'Installing the extra "deep" (pip install "secondread[deep]") {gain}'
     try:
-        frozen(recipe.network, Cache())
-    except InputError as error:
-        if recipe.network.weights or "cannot be downloaded" not in str(error):
+        frozen_graph(recipe.network)
+    except DownloadError:
+        if recipe.network.weights:
             raise
         return f"The network's weights cannot be downloaded. Connecting once {gain}"
     return ""

@@ -42,6 +42,7 @@ class Pooled:
         self._repeat, self._fold = repeat[self._order], fold[self._order]
         self.cases = np.unique(np.concatenate(tested))
         self.rows = np.tile(self.cases, len(folds.repeats))
+        self.labels = data.labels[self.rows]
         self.by_fold = [fit.judged() for fit in self._fits]
         self.judged = self._pool(self.by_fold)
         self.verdict = Verdict(*self.judged[:2])
@@ -56,7 +57,7 @@ class Pooled:
             "patient": [data.cases[i].patient or data.cases[i].name for i in rows],
             "repeat": self._repeat,
             "fold": self._fold,
-            "label": [data.classes[label] for label in data.labels[rows]],
+            "label": [data.classes[label] for label in self.labels],
         }
         return prediction_table(known, self.judged, data.classes)
 

@@ -1,6 +1,5 @@
 """A whole study."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from secondread.recipes.schema import Recipe
 from secondread.report.page import render
 from secondread.study import breakdown, folder
 from secondread.study.audit.run import run_audit
-from secondread.study.dataset import Dataset, settings_digest
+from secondread.study.dataset import Dataset, study_digest
 from secondread.study.fit import Fit
 from secondread.study.fitting import fit_folds
 from secondread.study.folds import Folds, cut_folds
@@ -107,7 +106,7 @@ def run(
         terminal.say(f"Plan: {step['choice']}. {step['reason']}")
     cut = cut_folds(data, recipe)
     terminal.notes(cut.notes)
-    identity = hashlib.sha256(settings_digest(recipe, data) + data.digest()).hexdigest()
+    identity = study_digest(recipe, data)
     if not overwrite:
         folder.require_same_study(out, identity)
 
@@ -135,7 +134,8 @@ def run(
         study = Study(out, results, pooled.predictions(), _model(data, saved, recipe, results))
         table, trained = (saved.network or data).table[0], saved.split.train
         shown = illustrate(data, pooled, recipe, study.model, table, correlations)
-        page = render(results if recipe.report.pictures else unnamed(results, data), study.predictions, recipe, shown)
+        told = results if recipe.report.pictures else unnamed(results, data)
+        page = render(told, pooled.labels, pooled.judged.probabilities, recipe, shown)
         rows = table[trained[:: 1 + len(trained) // _VERIFIED_ROWS]]
         folder.write_study(out, recipe, results, study.predictions, study.model, rows, page)
     return study

@@ -19,6 +19,7 @@ def describe_cohort(data: Dataset) -> dict[str, Any]:
         "features": len(data.feature_names),
         "feature_set": data.features and data.features.set,
         "modalities": data.modalities,
+        "masked": any(scan.mask for case in data.cases for scan in case.scans),
         "phantom": data.phantom,
         "classes": {
             name: {"cases": int(cases[label]), "patients": int(patients[label])}

@@ -10,6 +10,7 @@ import numpy as np
 
 from secondread.features.ibsi.processing import is_whole
 from secondread.features.ibsi.settings import OPEN, Radiomics
+from secondread.features.moments import entropy, moments
 
 _USUAL_IVH_BINS = 1000
 
@@ -45,7 +46,7 @@ def histogram(totals: np.ndarray) -> dict[str, float]:
     found = _spread(Tally(used + 1.0, totals[used]))
     found |= {
         "mode": modes[np.abs(modes - found["mean"]).argmin()],
-        "entropy": shares @ np.log2(1 / shares),
+        "entropy": entropy(totals),
         "uniformity": shares @ shares,
         "max_grad": slopes.max(),
         "max_grad_g": int(slopes.argmax()) + 1,
@@ -57,18 +58,15 @@ def histogram(totals: np.ndarray) -> dict[str, float]:
 
 def _spread(tally: Tally) -> dict[str, float]:
     values, shares = tally.values, tally.counts / tally.counts.sum()
-    mean = shares @ values if len(values) > 1 else values[0]
-    gaps = values - mean
-    weighted = shares * gaps * gaps
-    variance = weighted.sum()
+    mean, variance, skewness, kurtosis = moments(values, shares)
     p10, p25, median, p75, p90 = tally.percentiles(0.1, 0.25, 0.5, 0.75, 0.9)
     middle = slice(np.searchsorted(values, p10), np.searchsorted(values, p90, "right"))
     inner = shares[middle] / (shares[middle].sum() or 1)
     return {
         "mean": mean,
         "var": variance,
-        "skew": weighted @ gaps / variance**1.5 if variance else 0.0,
-        "kurt": (weighted * gaps) @ gaps / variance**2 - 3 if variance else 0.0,
+        "skew": skewness,
+        "kurt": kurtosis - 3 if variance else 0.0,
         "median": median,
         "min": values[0],
         "p10": p10,
@@ -76,7 +74,7 @@ def _spread(tally: Tally) -> dict[str, float]:
         "max": values[-1],
         "iqr": p75 - p25,
         "range": values[-1] - values[0],
-        "mad": shares @ np.abs(gaps),
+        "mad": shares @ np.abs(values - mean),
         "rmad": inner @ np.abs(values[middle] - inner @ values[middle]),
         "medad": shares @ np.abs(values - median),
         "cov": math.sqrt(variance) / mean if mean else 0.0,

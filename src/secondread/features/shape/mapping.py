@@ -52,7 +52,7 @@ def _starts(mesh: Mesh, links: sparse.csr_array, areas: np.ndarray) -> Iterator[
     flat = np.zeros(len(areas), complex)
     flat[rim] = np.exp(2j * np.pi * np.arange(len(rim)) / len(rim))
     free = np.setdiff1d(np.arange(len(areas)), [north, *rim])
-    laplacian = sparse.diags_array(links.sum(axis=1)) - links
+    laplacian = sparse.csgraph.laplacian(links).tocsr()
     flat[free] = spsolve(laplacian[free][:, free].tocsc().astype(complex), links[free] @ flat)
     flat -= flat[south]
     flat[north] = 9

@@ -103,9 +103,8 @@ class Baseline:
             train = np.flatnonzero(~np.isin(trial.patients, trial.patients[codes == site]))
             if len(test) >= _SITE_CASES and np.ptp(trial.labels[test]) and len({*trial.labels[train]}) == trial.classes:
                 splits[name] = Split(train, test)
-        if (
-            len(trial.splits) == 1
-        ):  # the test cases of a given split are never trained on, and a new site is out already
+        # The test cases of a given split are never trained on, and a new site is out already.
+        if len(trial.splits) == 1:
             splits = {name: Split(np.setdiff1d(train, trial.tested), test) for name, (train, test) in splits.items()}
             splits = {
                 name: split

@@ -94,9 +94,8 @@ class Trial:
         counts = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
         rows, columns = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
         phi = np.sum(counts**2 / np.maximum(rows * columns, 1), axis=(1, 2)) - 1
-        return np.sqrt(phi.clip(0) / max(1, min(np.count_nonzero(rows[0]), np.count_nonzero(columns[0])) - 1)), counts[
-            0
-        ]
+        freedom = max(1, min(np.count_nonzero(rows[0]), np.count_nonzero(columns[0])) - 1)
+        return np.sqrt(phi.clip(0) / freedom), counts[0]
 
 
 def _luck(null: np.ndarray) -> float:

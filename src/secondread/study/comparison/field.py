@@ -15,7 +15,7 @@ from secondread.recipes.loading import load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.comparison.entries import Entry
 from secondread.study.comparison.outcomes import Outcome, outcome
-from secondread.study.dataset import Dataset, settings_digest
+from secondread.study.dataset import Dataset
 from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
 from secondread.study.intake import open_cohort, take_in
@@ -68,10 +68,6 @@ class Field:
                 raise InputError(f"Only some entries can use {listed(sorted(odd))}. Remove them from the cohort.")
             self._datasets[key] = replace(data, patients=first.patients) if first else data
         return self._datasets[key]
-
-    def digest(self, entries: list[Entry]) -> bytes:
-        settings = [settings_digest(entry.recipe, self.dataset(entry.recipe)) for entry in entries]
-        return b"".join([*settings, *(data.digest() for data in self._datasets.values())])
 
     def describe(self) -> dict[str, Any]:
         validation = {"given_split": self.folds.given, "folds": len(self.folds.repeats[0])}

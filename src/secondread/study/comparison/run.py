@@ -24,6 +24,7 @@ from secondread.study.comparison import entries as choices
 from secondread.study.comparison import tables
 from secondread.study.comparison.entries import Entry, Several
 from secondread.study.comparison.field import Field
+from secondread.study.dataset import study_digest
 from secondread.study.intake import open_cohort, ready_network
 from secondread.terminal import Terminal
 
@@ -121,8 +122,10 @@ def compare(
             field.require([choice["selection"] for axis in parts.values() for choice in axis.values()])
         entries = choices.combine(recipes, parts | axes, classifiers, [field.names for field in fields])
         _require_a_contest(fields, entries, metric, bool(axes["augmentation"] or axes["backbone"]))
-        settings = repr([metric, [entry.name for entry in entries]]).encode()
-        identity = hashlib.sha256(settings + b"".join(field.digest(entries) for field in fields)).hexdigest()
+        studies = [
+            (one.name, study_digest(one.recipe, field.dataset(one.recipe))) for field in fields for one in entries
+        ]
+        identity = hashlib.sha256(repr([metric, studies]).encode()).hexdigest()
         if not overwrite:
             folder.require_same_study(out, identity, [f"{name}.csv" for name in _TABLES])
 
@@ -190,7 +193,7 @@ def _require_a_contest(fields: list[Field], entries: list[Entry], metric: str, o
     """Reads all that the entries need, so that any fault shows before the long work."""
     if len(entries) < 2:
         raise InputError("There is only one entry. Give an option two or more choices, such as --classifiers knn,tree.")
-    for first, second in equal_pairs(field.data.digest() for field in fields):
+    for first, second in equal_pairs(field.data.digest for field in fields):
         raise InputError(f"'{fields[first].name}' and '{fields[second].name}' are one cohort. Give it once.")
     for field in fields:
         if of_images and not field.data.features:
