@@ -4,7 +4,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 
 MAKEFLAGS += --jobs=2  # the browser installs beside the packages
 
-.PHONY: demo test browser peers
+# Nothing is compiled on installing, so without this each process of the tests would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test browser figures
 
 demo: .venv/.installed
 	@$(BIN)/secondread demo --out secondread-demo --overwrite
@@ -21,8 +24,11 @@ browser:
 	@if ! { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; \
 	then apt-get update -qq && apt-get install -qq --no-install-recommends chromium >/dev/null; fi
 
+figures: .venv/.installed-dev .venv-peers/.installed browser
+	$(BIN)/python benchmarks/figures.py $(ONLY)
+
 # The benchmarks' peers live apart from the product: OpenCV's contrib build would replace ours.
-peers: .venv/.installed
+.venv-peers/.installed:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet opencv-contrib-python-headless scikit-image scikit-learn \
 		dipy ducc0 lightgbm nibabel optuna pandas xgboost-cpu setuptools versioneer wheel
@@ -31,6 +37,7 @@ peers: .venv/.installed
 	.venv-peers/pictologics/bin/python -m pip install --quiet pictologics==0.9.0
 	$(PYTHON) -m venv .venv-peers/mafese  # it needs NumPy 1
 	.venv-peers/mafese/bin/python -m pip install --quiet mafese==1.0.0 "plotly<6" kaleido==0.2.1
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

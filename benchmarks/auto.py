@@ -1,15 +1,4 @@
-"""The figures of docs/auto.md and docs/referral.md.
-
-python benchmarks/auto.py tables        # auto against a 200-tree random forest on the same folds
-python benchmarks/auto.py alternatives  # what auto leaves out
-python benchmarks/auto.py films         # cxr-ozturk, and its model on other films and on what is no film
-python benchmarks/auto.py ct            # covid-ct, scored on its published test part
-"""
-
-import sys
-import tempfile
-import time
-from pathlib import Path
+"""The results of the recipe `auto`."""
 
 import cv2
 import numpy as np
@@ -18,7 +7,7 @@ import skimage.data
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from timing import DATA
+from timing import DATA, FILM_CLASSES, FILMS, TABLES, head, interval, main, row
 
 import secondread
 from secondread.evaluation.metrics import plain_scores
@@ -28,33 +17,31 @@ from secondread.study.intake import open_cohort, take_in
 from secondread.study.planning import planned
 from secondread.terminal import Terminal
 
-TABLES = sorted(DATA.glob("radmlbench/datasets/*.gz"))
-FILMS = DATA / "cxr-ozturk/index.csv"
-CLASSES = ["No_findings", "Pneumonia", "Covid-19"]
 PHOTOGRAPHS = "astronaut camera chelsea coffee rocket coins moon page text brick grass gravel clock".split()  # noqa: SIM905
 
 
 def tables(out):
     rows = []
     for path in TABLES:
-        started = time.perf_counter()
         study = secondread.run(path, out / path.stem, repeats=3, quiet=True)
-        seconds, scored, table = time.perf_counter() - started, study.predictions, pd.read_csv(path)
+        scored, table = study.predictions, pd.read_csv(path)
         X, y = table.drop(columns=["ID", "Target"]).to_numpy(), table.Target.to_numpy(int)
         scored = scored.assign(row=np.tile(np.arange(len(y)), 3), auto=scored.iloc[:, -1], forest=0.0)
         for _, fold in scored.groupby(["repeat", "fold"]):
             train = np.setdiff1d(np.arange(len(y)), fold.row)
             forest = RandomForestClassifier(200, random_state=0, n_jobs=-1).fit(X[train], y[train])
             scored.loc[fold.index, "forest"] = forest.predict_proba(X[fold.row])[:, 1]
-        row = {"table": path.stem, "seconds a repeat": seconds / 3}
+        own = {}
         for kind, keys in (("pooled", ["repeat"]), ("by fold", ["repeat", "fold"])):
             for name in ("auto", "forest"):
                 aucs = [roc_auc_score(y[part.row], part[name]) for _, part in scored.groupby(keys)]
-                row[f"{name} {kind}"] = np.mean(aucs)
-        rows.append(row | {key: study.results["certainty"][key] for key in ("coverage", "referred")})
-        print(path.stem, [finding["text"] for finding in study.results["findings"]], flush=True)
-    summary = pd.DataFrame(rows).set_index("table")
-    print(pd.concat([summary, summary.mean().to_frame("mean").T]).round(3).to_string())
+                own[name, kind] = np.mean(aucs)
+        rows.append(own | {"referred": study.results["certainty"]["referred"]})
+    head("`radmlbench`, mean AUC of twelve tables", "`auto`", "A 200-tree random forest", "Tables that the forest wins")
+    for kind, title in (("pooled", "Pooled"), ("by fold", "By fold")):
+        ours, theirs = (np.array([own[name, kind] for own in rows]) for name in ("auto", "forest"))
+        row(title, f"{ours.mean():.3f}", f"{theirs.mean():.3f}", np.sum(theirs > ours))
+    print(f"\nOn these weak tables {np.mean([own['referred'] for own in rows]):.0%} of the cases are referred.")
 
 
 def mean_aucs(cohort, **sections):
@@ -85,13 +72,15 @@ def alternatives(out):
     ct["path"] = [DATA / "covid-ct" / path for path in ct.path]
     cohen = pd.read_csv(DATA / "cxr-cohen/index.csv").query("label in ['COVID-19', 'Other pneumonia']")
     cohen["path"] = [DATA / "cxr-cohen" / path for path in cohen.path]
-    images = {"cxr-ozturk": FILMS, "cxr-cohen": cohen, "covid-ct, train and val": ct.drop(columns="split")}
-    images["covid-ct, train to val"] = ct.replace({"split": {"val": "test"}})
-    for title, cohorts in ({"radmlbench": TABLES} | {name: [one] for name, one in images.items()}).items():
+    images = {"`cxr-ozturk`": FILMS, "`cxr-cohen`, COVID-19 against other pneumonia": cohen}
+    images["`covid-ct`, its training and validation parts"] = ct.drop(columns="split")
+    images["`covid-ct`, from training to validation"] = ct.replace({"split": {"val": "test"}})
+    head("Cohort", "`auto`", "Stacked", "Tuned", "Grey wolf selection")
+    for title, cohorts in ({"`radmlbench`": TABLES} | {name: [one] for name, one in images.items()}).items():
         plain, stacked = np.mean([mean_aucs(one) for one in cohorts], axis=0)
         tuned = np.mean([mean_aucs(one, tuned=True)[0] for one in cohorts])
         swarm = np.mean([mean_aucs(one, selection={"optimizer": "grey_wolf"})[0] for one in cohorts])
-        print(f"{title}: auto {plain:.3f}, stacked {stacked:.3f}, tuned {tuned:.3f}, grey wolf {swarm:.3f}", flush=True)
+        row(title, *map("{:.3f}".format, (plain, stacked, tuned, swarm)))
 
 
 def strangers(out):
@@ -115,36 +104,26 @@ def strangers(out):
 
 def films(out):
     other, ct, odd = strangers(out)
-    runs = {f"auto, seed {seed}": {"seed": seed} for seed in range(3)}
-    runs |= {
-        "auto on texture": {"features": "acos"},
-        "auto, quick": {"budget": "quick"},
-        "acos": {"recipe": "acos", "leaky": True},
-    }
-    for title, options in runs.items():
-        study = secondread.run(FILMS, out / "study", classes=CLASSES, overwrite=True, quiet=True, **options)
-        results, new = study.results, study.model.predict(other, quiet=True)
-        figures = {name: results["metrics"][name]["value"] for name in ("accuracy", "auc")}
-        figures |= {
-            name: results["certainty"][name]
-            for name in ("coverage", "referred", "accuracy_unreferred", "calibration_error")
-        }
-        figures |= {"other: wrong": np.mean(new.predicted != "Covid-19"), "other: referred": new.refer.mean()}
-        figures["other: wrong unreferred"] = np.mean((new.predicted != "Covid-19") & ~new.refer)
-        figures |= {
-            f"{name} referred": study.model.predict(inputs, quiet=True).refer.mean()
-            for name, inputs in (("CT", ct), ("odd", odd))
-        }
-        print(
-            title, {name: round(float(value), 3) for name, value in figures.items()}, results["leaky"] or "", flush=True
-        )
+    runs = {f"`auto`, seed {seed}": {"seed": seed} for seed in range(3)}
+    runs |= {"`auto`, `quick`": {"budget": "quick"}, "`auto` without `deep`": {"features": "acos"}}
+    own = ["Sets that hold the class", "Referred", "Accuracy on the rest"]
+    others = ["Other films: wrong", "Referred", "Wrong and not referred", "No film: referred"]
+    head("`cxr-ozturk`", "Accuracy", "AUC", *own, *others)
+    for title, options in (runs | {"`acos`": {"recipe": "acos"}}).items():
+        study = secondread.run(FILMS, out / "study", classes=FILM_CLASSES, overwrite=True, quiet=True, **options)
+        metrics, new = study.results["metrics"], study.model.predict(other, quiet=True)
+        shares = [study.results["certainty"][name] for name in ("coverage", "referred", "accuracy_unreferred")]
+        wrong = new.predicted != "Covid-19"
+        shares += [wrong.mean(), new.refer.mean(), np.mean(wrong & ~new.refer)]
+        refer = study.model.predict([*ct, odd], quiet=True).refer
+        scores = interval(metrics["accuracy"]), f"{metrics['auc']['value']:.3f}"
+        row(title, *scores, *map("{:.0%}".format, shares), f"{refer.sum()} of {len(refer)}")
 
 
 def ct(out):
-    results = secondread.run(DATA / "covid-ct/index.csv", out, quiet=True).results
-    print({name: results["metrics"][name] for name in ("auc", "accuracy")}, results["certainty"], results["findings"])
+    auc = secondread.run(DATA / "covid-ct/index.csv", out, quiet=True).results["metrics"]["auc"]
+    print(f"On the published test part of `covid-ct`, the AUC is {interval(auc)}.")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        {job.__name__: job for job in (tables, alternatives, films, ct)}[sys.argv[1]](Path(folder))
+    main(tables, alternatives, films, ct)

@@ -6,7 +6,7 @@ import time
 import cv2
 import numpy as np
 import pandas as pd
-from timing import DATA
+from timing import DATA, head, remark, row
 
 from secondread.cohort.case import Case
 from secondread.cohort.duplicates import duplicate_images
@@ -25,7 +25,7 @@ def load(name):
 def search(images):
     sketches, start = [sketch(np.ascontiguousarray(image)) for image in images], time.perf_counter()
     pairs = duplicate_images(sketches, jobs=2)
-    print(f"({len(images)} images searched in {time.perf_counter() - start:.1f} s)")
+    remark(f"({len(images)} images searched in {time.perf_counter() - start:.1f} s)")
     return pairs, group_cases([Case("")] * len(images), pairs)
 
 
@@ -59,23 +59,25 @@ CHANGES = {
 both = pd.concat([cohen, ozturk], ignore_index=True)
 pairs, groups = search(cohen_films + ozturk_films)
 shared = np.isin(groups[: len(cohen)], groups[len(cohen) :])
-print(f"Shared films found: {shared[cohen.image_in_ozturk].sum()} of {cohen.image_in_ozturk.sum()}")
-print("Matches between files of different names, to be judged by eye:")
+head("Copies", "Found")
+found = f"{shared[cohen.image_in_ozturk].sum()} of {cohen.image_in_ozturk.sum()}"
+row("Real: the films that `cxr-cohen` shares with `cxr-ozturk`", found)
+remark("Matches between files of different names, to be judged by eye:")
 names = both.path.str.extract(r"([^/]*)\.\w+$")[0]
 for a, b in pairs:
     if names[a] != names[b]:
-        print(f"  {both.patient_id[a]} {both.path[a]} = {both.patient_id[b]} {both.path[b]}")
+        remark(f"  {both.patient_id[a]} {both.path[a]} = {both.patient_id[b]} {both.path[b]}")
 
 pairs, _ = search(slices)
-print(f"covid-ct: {len(pairs)} pairs, of which these join different patient ids:")
+remark(f"covid-ct: {len(pairs)} pairs, of which these join different patient ids:")
 for a, b in pairs:
     if ct.patient_id[a] != ct.patient_id[b]:
-        print(f"  {ct.patient_id[a]} {ct.path[a]} = {ct.patient_id[b]} {ct.path[b]}")
+        remark(f"  {ct.patient_id[a]} {ct.path[a]} = {ct.patient_id[b]} {ct.path[b]}")
 
 sources = rng.permutation(len(ozturk))[: 100 * len(CHANGES)].reshape(len(CHANGES), 100)
 copies = [change(ozturk_films[i]) for change, chosen in zip(CHANGES.values(), sources, strict=True) for i in chosen]
 pairs, groups = search(ozturk_films + copies)
 for title, found in zip(CHANGES, groups[sources] == groups[len(ozturk) :].reshape(sources.shape), strict=True):
-    print(f"{title}: {found.sum()} of 100")
+    row(f"Planted: {title}", f"{found.sum()} of 100")
 patients = list(itertools.chain(ozturk.patient_id, ozturk.patient_id[sources.ravel()]))
-print(f"Matches between different patients: {sum(patients[a] != patients[b] for a, b in pairs)}")
+row("False matches among the planted", sum(patients[a] != patients[b] for a, b in pairs))

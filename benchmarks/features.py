@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from timing import DATA, HERE, PEER_PYTHON, measure, milliseconds
+from timing import DATA, HERE, PEER_PYTHON, head, measure, milliseconds, ratio, row
 
 from secondread.features import first_order, glcm, hog
 from secondread.features.cooccurrence import cooccurrence
@@ -28,15 +28,18 @@ for grey, matrices in zip(filtered, theirs["glcm"], strict=True):
     totals = np.bincount(grey.ravel() >> 5, minlength=8)
     assert np.array_equal(cooccurrence((grey >> 5) + 1, totals, list(glcm.OFFSETS.values())), matrices)
 agreement = min(np.corrcoef(hog.hog(grey), other)[0, 1] for grey, other in zip(filtered, theirs["hog"], strict=True))
-print(f"{len(images)} films. Filter within one level, matrices equal, HOG correlation at least {agreement:.4f}.")
+assert agreement > 0.99
 
 ours = {
     "guided": milliseconds(guided_filter, images),
     "glcm": milliseconds(lambda grey: glcm.glcm(grey, first_order.histogram(grey)), filtered),
     "hog": milliseconds(hog.hog, filtered),
 }
-for step, times in peers.items():
-    print(f"{step}: ours {ours[step]:.2f} ms; " + "; ".join(f"{name} {ms:.2f}" for name, ms in times.items()))
 whole = milliseconds(lambda image: PICTURE_SETS["acos"].compute(guided_filter(image)), images)
-best = sum(min(times.values()) for times in peers.values())
-print(f"All 8,196 features: ours {whole:.2f} ms; fastest composition {best:.2f} ms; {best / whole:.1f}x")
+best = {step: min(times.values()) for step, times in peers.items()}
+head("Step", "Ours", "Fastest peer", "Ratio")
+for step, title in {"guided": "Guided filter", "glcm": "GLCM", "hog": "HOG"}.items():
+    fastest = min(peers[step], key=peers[step].get)
+    row(title, f"{ours[step]:.2f} ms", f"{best[step]:.2f} ms, {fastest}", ratio(best[step], ours[step]))
+total = sum(best.values())
+row("Filter and all 8,196 features", f"{whole:.2f} ms", f"{total:.2f} ms", f"**{ratio(total, whole)}**")

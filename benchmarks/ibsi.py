@@ -1,25 +1,32 @@
-"""The set `ibsi` against pictologics and PyRadiomics.
-
-python benchmarks/ibsi.py kernels   # textures and shape, one thread, with the values compared
-python benchmarks/ibsi.py cohort    # 49 sarcomas from files to a table, on both cores
-python benchmarks/ibsi.py first     # one volume with nothing compiled; pictologics takes many minutes
-python benchmarks/ibsi.py growth    # time and memory against the number of voxels
-"""
+"""The set `ibsi` against pictologics and PyRadiomics."""
 
 import json
+import os
 import re
-import sys
-import tempfile
 import time
 import tracemalloc
-from pathlib import Path
+from itertools import product
 
 import nibabel
 import numpy as np
 import pandas as pd
 from scipy import ndimage
 from threadpoolctl import threadpool_limits
-from timing import DATA, HERE, PEER_PYTHON, PICTOLOGICS_PYTHON, SECONDREAD, measure, milliseconds
+from timing import (
+    DATA,
+    HERE,
+    PEER_PYTHON,
+    PICTOLOGICS_PYTHON,
+    SECONDREAD,
+    duration,
+    head,
+    main,
+    measure,
+    milliseconds,
+    ratio,
+    row,
+    size,
+)
 
 import secondread
 from secondread.features.ibsi.morphology import morphology
@@ -72,93 +79,68 @@ def kernels(folder):
     jobs = {
         "five textures": lambda x: textures(x[0], x[2], five, ["3D_comb"]),
         "six textures": lambda x: textures(x[0], x[2], TEXTURES, ["3D_comb"]),
-        "six textures, averaged": lambda x: textures(x[0], x[2], TEXTURES, ["3D_avg"]),
         "shape": lambda x: morphology(x[2], x[1], x[2], x[3]),
     }
-    for number, region in enumerate(given):
-        print(f"{region[2].sum():,} voxels")
-        for title, job in jobs.items():
+    head("Job", "Voxels", "Ours", "pictologics", "Ratio", "PyRadiomics")
+    for title, job in jobs.items():
+        for number, region in enumerate(given):
             with threadpool_limits(1):
-                ours = milliseconds(job, [region], 25)
-            times = {name: found[number]["ms"].get(title) for name, found in theirs.items()}
-            print(f"  {title}: {ours:.2f} ms", *(f"| {n} {t:.2f} ms, {t / ours:.1f}x" for n, t in times.items() if t))
-        values = jobs["six textures"](region) | jobs["shape"](region)
-        print("  differ:", disagreements(values, theirs["pictologics"][number]["values"]))
+                ours = milliseconds(job, [region], 15)
+            fast, slow = (found[number]["ms"].get(title) for found in theirs.values())
+            times = duration(ours / 1e3), duration(fast / 1e3), f"**{ratio(fast, ours)}**"
+            row(title.capitalize(), f"{region[2].sum():,}", *times, duration(slow / 1e3) if slow else "")
+            differing = disagreements(job(region), theirs["pictologics"][number]["values"])
+            assert title == "shape" or not differing, differing
+
+
+def _sheet(folder, cases):
+    pd.DataFrame(cases, columns=["image", "mask"]).to_csv(sheet := folder / "index.csv", index=False)
+    return sheet
 
 
 def cohort(folder):
-    out = folder / "ours.csv"
-    for copies in (1, 10):
-        pd.DataFrame(SARCOMAS * copies, columns=["image", "mask"]).to_csv(sheet := folder / "index.csv", index=False)
-        print(f"{49 * copies} cases")
-        for kind, families in (("usual", USUAL), ("all", FAMILIES)):
-            command = [
-                *SECONDREAD,
-                "extract",
-                sheet,
-                "--features",
-                "ibsi",
-                "--aggregations",
-                "3D_comb",
-                "--ivh-bins",
-                "32",
-                "--quiet",
-                "--out",
-                out,
-            ]
-            # A file in place of the cache's folder, so that nothing is ever found there.
-            ours = min(
-                measure([*command, "--families", ",".join(families)], SECONDREAD_CACHE=sheet)[:2] for _ in range(2)
-            )
-            theirs = min(
-                peer("pictologics", "cohort", sheet, folder / "theirs.csv", workers, kind)[:2] for workers in (2, 1)
-            )
-            print(
-                f"  {kind}: {ours[0]:.1f} s, {ours[1]:.0f} MB",
-                f"| pictologics {theirs[0]:.1f} s, {theirs[1]:.0f} MB, {theirs[0] / ours[0]:.1f}x",
-            )
-        if copies == 1:
-            print(
-                "  differ:",
-                disagreements(
-                    *(
-                        pd.read_csv(name).select_dtypes("number").iloc[0].to_dict()
-                        for name in (out, folder / "theirs.csv")
-                    )
-                ),
-            )
-            seconds = peer("pyradiomics", "cohort", sheet, folder / "theirs.csv", 2, "usual")[0]
-            print(f"  pyradiomics, its 107 features: {seconds:.1f} s")
+    head("Sarcomas", "Families", "Ours", "pictologics", "Ratio", "PyRadiomics, its 107 features")
+    for copies, (kind, families) in product((1, 10), {"all": FAMILIES, "usual": USUAL}.items()):
+        sheet, out = _sheet(folder, SARCOMAS * copies), folder / "theirs.csv"
+        options = f"--features ibsi --aggregations 3D_comb --ivh-bins 32 --families {','.join(families)}".split()
+        command = [*SECONDREAD, "extract", sheet, *options, "--out", folder / "ours.csv"]
+        # A file in place of the cache's folder, so that nothing is ever found there.
+        ours = min(measure(command, SECONDREAD_CACHE=sheet) for _ in range(2))
+        theirs = min(peer("pictologics", "cohort", sheet, out, workers, kind) for workers in (2, 1))
+        slow = peer("pyradiomics", "cohort", sheet, out, 2, kind) if (copies, kind) == (1, "all") else None
+        cells = [f"{duration(one.seconds)}, {size(one.megabytes)}" for one in (ours, theirs)]
+        gain = f"**{ratio(theirs.seconds, ours.seconds)}**"
+        row(49 * copies, kind.capitalize(), *cells, gain, duration(slow.seconds) if slow else "")
 
 
 def first(folder):
-    pd.DataFrame(SARCOMAS[:1], columns=["image", "mask"]).to_csv(sheet := folder / "index.csv", index=False)
-    empty = {"NUMBA_CACHE_DIR": folder / "kernels", "SECONDREAD_CACHE": folder / "cache"}
-    ours = measure([*SECONDREAD, "extract", sheet, "--features", "ibsi", "--out", folder / "ours.csv"], **empty)[0]
-    print(f"ours {ours:.1f} s", flush=True)
-    for name in reversed(PEERS):
-        seconds = peer(name, "cohort", sheet, folder / "theirs.csv", 1, "all", **empty)[0]
-        print(f"{name} {seconds:.1f} s, {seconds / ours:.1f}x", flush=True)
+    sheet, empty = _sheet(folder, SARCOMAS[:1]), {"NUMBA_CACHE_DIR": folder / "kernels", "SECONDREAD_CACHE": folder}
+    ours = measure([*SECONDREAD, "extract", sheet, "--features", "ibsi", "--out", folder / "ours.csv"], **empty).seconds
+    compiling, built = (peer(name, "cohort", sheet, folder / "theirs.csv", 1, "all", **empty).seconds for name in PEERS)
+    head("Job", "Ours", "pictologics", "Ratio", "PyRadiomics")
+    times = duration(ours), duration(compiling), f"**{ratio(compiling, ours)}**", duration(built)
+    row("One volume, with no kernel compiled", *times)
 
 
 def growth(folder):
-    for voxels in (2e4, 2e4, 2e5, 2e6, 2e7):
+    os.environ["SECONDREAD_CACHE"] = str(folder / "cache")
+    secondread.extract(SARCOMAS[0][0], "ibsi", mask=SARCOMAS[0][1], quiet=True)
+    head("A ball's voxels", "Time", "Arrays")
+    for voxels in (2e4, 2e5, 2e6, 2e7):
         side = round((voxels * 6 / np.pi) ** (1 / 3))
-        noise = ndimage.gaussian_filter(np.random.default_rng(int(time.time())).normal(0, 400, (side + 20,) * 3), 1)
-        ball = (
-            sum(np.square(axis - side / 2 - 10) for axis in np.ogrid[: side + 20, : side + 20, : side + 20])
-            < side**2 / 4
-        )
+        noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 400, (side + 20,) * 3), 1)
+        squares = sum(np.square(axis - side / 2 - 10) for axis in np.ogrid[: side + 20, : side + 20, : side + 20])
+        ball = squares < side**2 / 4
         for name, array in (("image", noise.astype(np.int16)), ("mask", ball.astype(np.uint8))):
             nibabel.save(nibabel.Nifti1Image(array, np.eye(4)), folder / f"{name}.nii")
         tracemalloc.start()
         started = time.perf_counter()
         secondread.extract(folder / "image.nii", "ibsi", mask=folder / "mask.nii", quiet=True)
-        seconds, peak = time.perf_counter() - started, tracemalloc.get_traced_memory()[1] / 1e6
-        print(f"{ball.sum():,} voxels: {seconds:.2f} s, {peak:.0f} MB")
+        row(
+            f"{ball.sum():,}", duration(time.perf_counter() - started), size(tracemalloc.get_traced_memory()[1] / 2**20)
+        )
         tracemalloc.stop()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        {job.__name__: job for job in (kernels, cohort, first, growth)}[sys.argv[1]](Path(scratch))
+    main(kernels, cohort, first, growth)

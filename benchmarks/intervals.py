@@ -5,6 +5,7 @@ The truth is the score, on 4,000 new patients, of the model fitted on the whole 
 
 import numpy as np
 from joblib import Parallel, delayed
+from timing import head, row
 
 from secondread import load_recipe
 from secondread.evaluation.intervals import score
@@ -75,7 +76,7 @@ SCENES = {  # cohorts, learner, patients, a held-out test set?, signal, share of
 }
 
 if __name__ == "__main__":
-    print("| Cohort | " + " | ".join(NAMES) + " | AUC without the allowance |")
+    head("Cohort", "Accuracy", "Balanced", "AUC", "Recall", "Precision", "F1", "MCC", "AUC without step 3")
     for title, (count, *scene) in SCENES.items():
         covered = np.mean(Parallel(-1)(delayed(trial)(seed, *scene) for seed in range(count)), axis=0)
-        print(f"| {title} | " + " | ".join(f"{100 * share:.0f}" for share in covered) + " |", flush=True)
+        row(title, *(f"{100 * share:.0f}" for share in covered))

@@ -1,7 +1,5 @@
 """MobileNetV3 against plain timm. Each side runs in a process of its own.
 
-python benchmarks/networks.py [speed|memory]
-
 Fine-tuning is on the device that PyTorch has, from generated PNG files, augmentation included. The peer decodes
 them in a torchvision loader; our rate is given with and without the one decoding of each file.
 """
@@ -9,13 +7,12 @@ them in a torchvision loader; our rate is given with and without the one decodin
 import json
 import os
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import cv2
 import numpy as np
-from timing import SECONDREAD, measure
+from timing import SECONDREAD, head, main, measure, ratio, row, size
 
 NAME, BATCH = "mobilenetv3_large_100.ra_in1k", 32
 
@@ -61,11 +58,10 @@ def peer_inference(folder):
 
 def our_inference(folder):
     from secondread.deep.settings import Network
-    from secondread.features.cache import Cache
     from secondread.features.embedding import frozen
     from secondread.parallel import each, worker_count
 
-    embedder, pictures = frozen(Network(), Cache()), inputs()
+    embedder, pictures = frozen(Network()), inputs()
     jobs = worker_count(int(os.environ.get("OMP_NUM_THREADS", -1)))
     return [rate(lambda: list(each(embedder, pictures, jobs)), len(pictures)), embedder(pictures[0]).tolist()]
 
@@ -127,13 +123,14 @@ def apart(job, folder, **environment):
 def speed(folder):
     import torch
 
+    head("Images a second", "Eager timm", "Ours", "Ratio")
     for title, threads in (("one thread", {"OMP_NUM_THREADS": 1}), ("all cores", {})):
         (peer, expected), (ours, found) = (apart(job, folder, **threads) for job in (peer_inference, our_inference))
         assert np.allclose(found, expected, atol=1e-3)
-        print(f"| Inference, {title} | {peer:.0f} | {ours:.0f} | {ours / peer:.1f}x |", flush=True)
+        row(f"Inference, {title}", f"{peer:.0f}", f"{ours:.0f}", ratio(ours, peer))
     write_pictures(folder, BATCH * (200 if torch.cuda.is_available() else 6))
     peer, (ours, first) = apart(peer_training, folder), apart(our_training, folder)
-    print(f"| Fine-tuning | {peer:.1f} | {ours:.1f}; {first:.1f} with decoding | {ours / peer:.1f}x |")
+    row("Fine-tuning, all cores", f"{peer:.0f}", f"{ours:.0f}; {first:.0f} with decoding", ratio(ours, peer))
 
 
 def memory(folder):
@@ -145,13 +142,12 @@ def memory(folder):
     text = measure([*SECONDREAD, "recipe", "aquila"])[2]
     Path(recipe := f"{folder}/once.toml").write_text(text.replace("\nepochs = ", "\nepochs = 1 # ", 1))
     command = [*SECONDREAD, "run", sheet, "--recipe", recipe, "--out", f"{folder}/study"]
-    seconds, megabytes, _ = measure(command, SECONDREAD_CACHE=f"{folder}/cache")
-    print(f"21,165 images, one epoch: {seconds:.0f} s, {megabytes:.0f} MB")
+    seconds, megabytes, *_ = measure(command, SECONDREAD_CACHE=f"{folder}/cache")
+    print(f"One epoch on 21,165 generated images takes {seconds / 60:.0f} minutes and {size(megabytes)}.")
 
 
 if __name__ == "__main__":
     if len(sys.argv) > 2:
         print(json.dumps(globals()[sys.argv[1]](sys.argv[2])))
     else:
-        with tempfile.TemporaryDirectory() as scratch:
-            {"speed": speed, "memory": memory}[sys.argv[1] if sys.argv[1:] else "speed"](scratch)
+        main(speed, memory)

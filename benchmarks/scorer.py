@@ -1,7 +1,4 @@
-"""`SubsetScorer` against scikit-learn: the 5-fold 5-NN error of each of 15 random subsets.
-
-python benchmarks/scorer.py [targets|sizes|masks|memory|gpu]
-"""
+"""`SubsetScorer` against scikit-learn: the 5-fold 5-NN error of each of 15 random subsets."""
 
 import sys
 import timeit
@@ -10,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
-from timing import measure
+from timing import duration, head, main, measure, ratio, row, size
 
 from secondread import SubsetScorer
 
@@ -53,16 +50,17 @@ def scikit_learn(X, y, splits, mask):
 
 def against_scikit_learn(rows, width, share):
     X, y, splits, masks = problem(rows, width, share)
-    cells = [f"{rows:,} x {width:,}, {share:.0%} kept"]
+    times = {}
     for jobs in (1, None):
         scorer = SubsetScorer(X, y, splits, n_jobs=jobs, device="cpu")
         errors = scorer.errors(masks)
         with threadpool_limits(jobs):
             assert np.allclose(errors[:3], [scikit_learn(X, y, splits, mask) for mask in masks[:3]], rtol=0, atol=1e-12)
             peer = best(lambda: scikit_learn(X, y, splits, masks[0]))
-        ours, alone = best(lambda s=scorer: s.errors(masks)) / AGENTS, best(lambda s=scorer: s.errors(masks[0]))
-        cells.append(f"{1e3 * peer:.3g} ms | {1e3 * ours:.3g} ms | {peer / ours:.1f}x | {peer / alone:.1f}x")
-    print("|", " | ".join(cells), "|", flush=True)
+        times[jobs] = peer, best(lambda s=scorer: s.errors(masks)) / AGENTS, best(lambda s=scorer: s.errors(masks[0]))
+    peer, ours, alone = times[1]
+    ratios = f"**{ratio(peer, ours)}**", ratio(*times[None][:2]), ratio(peer, alone)
+    row(f"{rows:,} x {width:,}", f"{share:.0%}", duration(peer), duration(ours), *ratios)
 
 
 def against_pytorch(rows, width):
@@ -82,25 +80,27 @@ def against_pytorch(rows, width):
 
     assert np.allclose(scorer.errors(masks), list(map(plain, masks)), rtol=0, atol=3 / rows)
     peer, ours = best(lambda: list(map(plain, masks))) / AGENTS, best(lambda: scorer.errors(masks)) / AGENTS
-    print(f"| {rows:,} x {width:,} | {1e3 * peer:.3g} ms | {1e3 * ours:.3g} ms | {peer / ours:.1f}x |")
+    row(f"{rows:,} x {width:,}", duration(peer), duration(ours), ratio(peer, ours))
 
 
-def largest():
+def cpu(folder):
+    head("Rows x columns", "Kept", "scikit-learn, one thread", "Ours", "Ratio", "On both cores", "Alone, one thread")
+    for table in [table for tables in TABLES.values() for table in tables]:
+        against_scikit_learn(*table)
+    done = measure([sys.executable, __file__, "largest"])
+    print(f"\nFifteen subsets of 50,000 x 128 take {duration(done.seconds)} and {size(done.megabytes)}.")
+
+
+def gpu(folder):
+    head("Rows x columns", "Plain PyTorch", "Ours", "Ratio")
+    against_pytorch(2088, 8196)
+    against_pytorch(15238, 128)
+
+
+def largest(folder):
     X, y, splits, masks = problem(50_000, 128, 0.5)
     SubsetScorer(X, y, splits, device="cpu").errors(masks)
 
 
 if __name__ == "__main__":
-    job = sys.argv[1] if sys.argv[1:] else "targets"
-    if job == "largest":
-        largest()
-    elif job == "memory":
-        seconds, megabytes, _ = measure([sys.executable, __file__, "largest"])
-        print(f"{AGENTS} subsets of 50,000 x 128: {seconds:.1f} s, {megabytes:.0f} MB")
-    elif job == "gpu":
-        against_pytorch(2088, 8196)
-        against_pytorch(15238, 128)
-    else:
-        print("| Table | One thread: scikit-learn | Ours | Ratio | A lone subset | All cores: the same four |")
-        for table in TABLES[job]:
-            against_scikit_learn(*table)
+    main(cpu, gpu, largest)

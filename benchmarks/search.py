@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 from scorer import TABLES, problem
-from timing import HERE, MAFESE_PYTHON, measure
+from timing import HERE, MAFESE_PYTHON, duration, head, measure, ratio, row
 
 from secondread import SubsetScorer, SwarmSelector
 
-print("| Table | mafese | Ours | Ratio | Distinct subsets of 315 | Ours, 5 folds |")
+head("Rows x columns", "mafese", "Ours", "Ratio", "Subsets that we score", "Ours with 5 folds")
 for rows, width, share in TABLES["targets"]:
     X, y, *_ = problem(rows, width, share)
     with tempfile.TemporaryDirectory() as folder:
@@ -25,5 +25,5 @@ for rows, width, share in TABLES["targets"]:
         seconds[place, seed] = time.perf_counter() - start
         distinct.append(selector.evaluations_)
     (ours, folds), peer = np.median(seconds, axis=1), np.median(peer)
-    cells = f"{peer:.3g} s | {ours:.3g} s | {peer / ours:.1f}x | {np.mean(distinct[:3]):.0f} | {folds:.3g} s"
-    print(f"| {rows:,} x {width:,} | {cells} |", flush=True)
+    times = duration(peer), duration(ours), f"**{ratio(peer, ours)}**"
+    row(f"{rows:,} x {width:,}", *times, f"{np.mean(distinct[:3]):.0f}", duration(folds))

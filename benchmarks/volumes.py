@@ -6,7 +6,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 from threadpoolctl import threadpool_limits
-from timing import DATA, HERE, PEER_PYTHON, measure, milliseconds
+from timing import DATA, HERE, PEER_PYTHON, duration, head, measure, milliseconds, ratio, row
 
 from secondread.features.shape.harmonics import expand
 from secondread.features.tensor import tensor_maps
@@ -35,15 +35,13 @@ with tempfile.TemporaryDirectory() as folder:
     theirs = dict(np.load(out))
 
 threadpool_limits(1)
-for name, job in jobs.items():
-    maps, ours, peer = (
-        tensor_maps(*job),
-        milliseconds(lambda job: tensor_maps(*job), [job], 3),
-        1e3 * theirs[f"{name}_seconds"],
-    )
+head("Job", "Ours", "Peer", "Ratio")
+for name, title in {"made": "92 x 88 x 48 x 33", "real": "the brain of `dwi-philips`"}.items():
+    maps, peer = tensor_maps(*jobs[name]), theirs[f"{name}_seconds"]
+    ours = milliseconds(lambda job: tensor_maps(*job), [jobs[name]], 3) / 1e3
     fa, md = (np.abs(maps[key] - theirs[f"{name}_{key}"]) for key in ("fa", "md"))
-    print(f"Tensor fit, {name} {job[0].shape}: ours {ours:.0f} ms; DIPY {peer:.0f} ms; {peer / ours:.0f}x")
-    print(f"  Largest differences: FA {fa.max():.1e} (99.9%: {np.quantile(fa, 0.999):.1e}); MD {md.max():.1e} mm2/s")
+    assert np.quantile(fa, 0.999) < 1e-5 and md.max() < 1e-8
+    row(f"Tensor fit, {title}", duration(ours), f"{duration(peer)}, DIPY", f"**{ratio(peer, ours)}**")
 
 
 def markers(mask):
@@ -59,8 +57,7 @@ largest = max(tumours, key=lambda mask: mask[0].sum() * mask[1].prod())
 masks = {"a bulb": ((x / 4) ** 2 + (y / 9) ** 2 + (z / 1.3) ** 2 <= 1, np.array([0.8, 0.8, 2.5]))}
 masks[f"a tumour of {largest[0].sum() * largest[1].prod() / 1e6:.1f} litres"] = largest
 peer = 1e3 * theirs["harmonics_seconds"]
-print(f"ducc0, three coordinates of 10,000 scattered points to degree 84: {peer:.0f} ms")
 times = {name: milliseconds(markers, [mask], 3) for name, mask in masks.items()}
 each = [milliseconds(markers, [mask], 1) for mask in tumours]
 for name, ours in (times | {"the median of 49 tumours": np.median(each), "the slowest of them": max(each)}).items():
-    print(f"85 markers of {name}, from the mask: {ours:.0f} ms; {peer / ours:.0f}x")
+    row(f"85 harmonic markers of {name}", f"{ours:.0f} ms", f"{duration(peer / 1e3)}, ducc0", ratio(peer, ours))

@@ -1,14 +1,11 @@
-"""One study on one Dask worker and on two, over loopback, with an empty cache each time.
-
-python benchmarks/workers.py
-"""
+"""One study on one Dask worker and on two, over loopback, with an empty cache each time."""
 
 import os
 import tempfile
 import time
 
 from distributed import LocalCluster
-from timing import DATA
+from timing import FILMS, duration, head, ratio, row
 
 import secondread
 
@@ -23,9 +20,9 @@ if __name__ == "__main__":
         }
         with tempfile.TemporaryDirectory() as folder, LocalCluster(**options) as cluster:
             os.environ["SECONDREAD_CACHE"], started = f"{folder}/cache", time.perf_counter()
-            study = secondread.run(
-                DATA / "cxr-ozturk/index.csv", f"{folder}/out", "acos", scheduler=cluster.scheduler_address, quiet=True
-            )
+            study = secondread.run(FILMS, f"{folder}/out", "acos", scheduler=cluster.scheduler_address, quiet=True)
             seconds[workers] = time.perf_counter() - started
         predictions.append(study.predictions)
-    print(seconds, f"{seconds[1] / seconds[2]:.2f}x; equal: {predictions[0].equals(predictions[1])}")
+    assert predictions[0].equals(predictions[1])
+    head("Study", "One worker", "Two", "Ratio")
+    row("`acos` on `cxr-ozturk`", *map(duration, seconds.values()), ratio(seconds[1], seconds[2]))
