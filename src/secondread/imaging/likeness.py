@@ -95,7 +95,8 @@ def _agreement(moved: np.ndarray, fixed: np.ndarray, shared: np.ndarray) -> floa
     if shared.sum() < 0.04 * SIDE**2:
         return 0.0
     a, b = (_detail(image, 1.5, 0.25) * shared for image in (moved, fixed))
-    return min(_cosine(a, b), _whitened_cosine(a, b))
+    plain = _cosine(a, b)
+    return plain if plain <= _WORTH_REFINING else min(plain, _whitened_cosine(a, b))
 
 
 def _alignment(first: Sketch, second: Sketch, mirrored: bool) -> np.ndarray | None:

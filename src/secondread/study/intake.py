@@ -1,6 +1,7 @@
 """From a cohort's files to the numbers that a study works on, with every fault found on the way."""
 
 import os
+import zlib
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,7 @@ from secondread.features.embedding import frozen, frozen_graph, names_of
 from secondread.features.extraction import Extracted, extract_cohort
 from secondread.features.plan import Plan
 from secondread.features.sets import EMBEDDING
+from secondread.imaging.likeness import Sketch
 from secondread.recipes.loading import DEFAULT, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset
@@ -77,7 +79,7 @@ def take_in(
         cohort.settle_faults(options.skip_bad)
         _forget_placeholder(cohort, given)
         terminal.say("Looking for duplicates ...")
-        duplicates = duplicate_images(found.sketches, jobs)
+        duplicates = _duplicates(found.sketches, jobs)
         if found.pictures:
             found.names = names_of(found.names, recipe.network.width(len(classes)))
             found.table = np.zeros((1, len(cohort.cases), len(found.names)), np.float32)
@@ -111,6 +113,13 @@ def take_in(
         embedder,
         found.pictures,
     )
+
+
+def _duplicates(sketches: list[Sketch], jobs: int) -> list[Pair]:
+    """Cached, so that `run` does not repeat the search of `check`."""
+    key = ("duplicates", *((one.digest.tobytes(), zlib.crc32(one.grey.tobytes())) for one in sketches))
+    (pairs,) = Cache().fetch(key, lambda: [np.array(duplicate_images(sketches, jobs), int)])
+    return [(first, second) for first, second in pairs.tolist()]
 
 
 def ready_network(recipe: Recipe) -> Embedder | None:
