@@ -1,3 +1,4 @@
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,6 +47,13 @@ def test_extract_filters_nothing_unless_asked(tmp_path):
     written = pd.read_csv(tmp_path / "out.csv")
     assert (written.columns[0], written.shape) == ("case", (2, 8197))
     assert written["firstorder_variance"].tolist() == pytest.approx([FILM.var()] * 2)
+
+
+def test_a_stray_volume_does_not_take_the_place_of_the_pictures(study, tmp_path):
+    picture(tmp_path / "a.png", FILM)
+    nibabel.save(nibabel.Nifti1Image(np.ones((4, 4, 4), np.int16), np.eye(4)), tmp_path / "stray.nii.gz")
+    assert secondread.extract(tmp_path, "acos").case.tolist() == ["a.png"]
+    assert study.model.predict(tmp_path).case.tolist() == ["a.png"]
 
 
 def test_an_input_is_never_overwritten(tmp_path):

@@ -107,6 +107,7 @@ def test_clinical_columns_count_only_when_named(phantoms, tmp_path):
     assert study.model.feature_names[-3:] == ["clinical_age", "clinical_sex=f", "clinical_sex=m"]
     assert study.results["metrics"]["auc"]["value"] > 0.9
     assert [len(groups) for groups in study.results["subgroups"].values()] == [3, 4]
+    assert f"'NA' is read as an unknown sex, in {len(sheet) // 5} cases" in str(study.results)
     model = secondread.load_model(study.out / "model.secondread")
     assert model.predict(sheet[:1].assign(Age=70), quiet=True).p_ill[0] > model.predict(sheet[:1], quiet=True).p_ill[0]
     for wrong, cause in [

@@ -120,7 +120,7 @@ class Model:
         options = CohortOptions(image=image, case=case, site=site, clinical=list(self.clinical.levels))
         added = set(self.clinical.names())
         measured = [name for name in self.feature_names if name not in added]
-        cohort = read_inputs(inputs, options, None if self.features else measured, mask)
+        cohort = read_inputs(inputs, options, None if self.features else measured, mask, not self.modalities)
         self.clinical.screen(cohort)
         if not self.features:
             found = Extracted(np.asarray(cohort.table)[None], measured)

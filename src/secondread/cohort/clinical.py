@@ -15,6 +15,7 @@ MAX_LEVELS = 12
 FAMILY = "clinical"
 _PATIENTS_A_LEVEL = 3  # on average; with fewer, the words may be names
 _GAPS = MISSING - {"none"}  # which among words is an answer
+_WORDLIKE = set(filter(str.isalpha, _GAPS))
 _SAME = {"male": "m", "female": "f", "y": "yes", "n": "no"}
 _YEARS = re.compile(r"(?<=\d)\s*(y|yrs?|years?)$", re.I)
 _BOUND = re.compile(r"^[<>=\u2264\u2265]+|(?<=\d)\+$")
@@ -91,6 +92,20 @@ def categories(cells: list[str]) -> Groups:
     codes = {name: code for code, name in enumerate(names)}
     found = {cell: -1 if _is_gap(cell) else codes[_word(cell)] for cell in set(cells)}
     return Groups(list(names.values()), np.array([found[cell] for cell in cells], int))
+
+
+def about_gaps(cases: list[Case]) -> list[str]:
+    """Among words, `NA` may also be one of them, such as North America."""
+    columns = {name: _cells(cases, name) for name in cases[0].facts}
+    columns.setdefault("site", [case.origin.get("site", "") for case in cases])
+    notes = []
+    for name, cells in columns.items():
+        if (gaps := [cell for cell in cells if cell.casefold() in _WORDLIKE]) and not _numeric(cells):
+            notes.append(
+                f"'{gaps[0]}' is read as an unknown {name}, in {counted(len(gaps), 'case')}. "
+                "If it stands for a real value, write that out."
+            )
+    return notes
 
 
 def subgroups(cases: list[Case], column: str) -> Groups:

@@ -17,9 +17,10 @@ _MASK_FOLDERS = {"mask", "masks", "lungmask", "lungmasks", "segmentation", "segm
 _MASK_ENDING = re.compile(r"(.*\w.*?)[ _.-]+(mask|seg|segmentation|roi)([ _.-]*\d+)?", re.I)
 
 
-def cohort_from_folder(root: Path, labelled: bool) -> Cohort:
+def cohort_from_folder(root: Path, labelled: bool, for_pictures: bool) -> Cohort:
+    """`for_pictures` says that no volume could be used."""
     pictures, volumes, passed_over = _walk(root)
-    if volumes and not (labelled and _are_strays(volumes, pictures)):
+    if volumes and not (for_pictures and pictures) and not (labelled and _are_strays(volumes, pictures)):
         found, strays = pair_volumes(root, volumes, shallowest=labelled)
         passed_over += pictures + strays
     else:

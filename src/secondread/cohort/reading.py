@@ -24,7 +24,11 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def read_cohort(
-    source: Source, options: CohortOptions, purpose: Purpose = "train", features: list[str] | None = None
+    source: Source,
+    options: CohortOptions,
+    purpose: Purpose = "train",
+    features: list[str] | None = None,
+    for_pictures: bool = False,
 ) -> Cohort:
     """Reads a folder, a sheet or a data frame; for prediction, a single image too."""
     named = [*named_columns(options).values(), *options.clinical, *options.subgroups]
@@ -34,7 +38,7 @@ def read_cohort(
         path = Path(source)
         try:
             if path.is_dir():
-                cohort = cohort_from_folder(path, purpose != "predict")
+                cohort = cohort_from_folder(path, purpose != "predict", for_pictures)
             elif _is_sheet(path):
                 cohort = cohort_from_sheet(read_sheet(path, named), path.parent, options, purpose, features)
             elif purpose == "predict":
@@ -59,6 +63,7 @@ def read_inputs(
     options: CohortOptions,
     features: list[str] | None = None,
     mask: str | os.PathLike[str] | None = None,
+    for_pictures: bool = False,
 ) -> Cohort:
     """Images, folders and sheets of images as one cohort; or, given a model's `features`, tables.
 
@@ -72,7 +77,7 @@ def read_inputs(
             raise InputError(f"The model needs {listed(options.clinical)}. Give a sheet with these, image and mask.")
         cases = [Case(text_of(path), (Scan(image=path, mask=Path(mask)),)) for path in paths]
         return Cohort(cases, notes=["One mask is laid on all the volumes."] * (len(paths) > 1))
-    cohorts = [read_cohort(source, options, "predict", features) for source in as_list(sources)]
+    cohorts = [read_cohort(source, options, "predict", features, for_pictures) for source in as_list(sources)]
     if not cohorts:
         raise InputError("There is no input. Give an image, a folder or a sheet.")
     if features is None and any(cohort.table is not None for cohort in cohorts):

@@ -59,13 +59,16 @@ def extract(
     """
     if (bins is not None and bin_width is not None) or radiomics.keys() >= {"ivh_bins", "ivh_bin_width"}:
         raise InputError("Give --bins or --bin-width, not both; and likewise for --ivh-bins.")
-    cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask)
-    if not (features or recipe or backbone or weights) and cohort.holds_volumes():
-        features = "anosmia"
     keys = {"mask_labels": mask_labels, "mask_name": mask_name, "bins": bins, "bin_width": 0 if bins else bin_width}
-    sections = feature_sections(features, backbone, weights, None, **keys, **radiomics)
-    chosen = load_recipe(recipe or Recipe(name="extract"), None, **sections)
-    chosen = plan_features(chosen, cohort)[0]
+
+    def recipe_of(sets: str | None) -> Recipe:
+        sections = feature_sections(sets, backbone, weights, None, **keys, **radiomics)
+        return load_recipe(recipe or Recipe(name="extract"), None, **sections)
+
+    asked = recipe_of(features) if features or recipe or backbone or weights else None
+    for_pictures = asked is not None and not asked.features.of_volumes(True)
+    cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask, for_pictures=for_pictures)
+    chosen = plan_features(asked or recipe_of("anosmia" if cohort.holds_volumes() else None), cohort)[0]
     if chosen.fine_tunes():
         raise InputError(f"The features of '{chosen.name}' come from a network trained within a study. Drop --recipe.")
     volumes = chosen.features.of_volumes(cohort.holds_volumes())

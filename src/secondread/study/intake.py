@@ -10,7 +10,7 @@ import numpy as np
 
 from secondread.cohort.case import PARTS, Case, Cohort, spelling
 from secondread.cohort.classes import order_classes
-from secondread.cohort.clinical import Clinical
+from secondread.cohort.clinical import Clinical, about_gaps
 from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
 from secondread.cohort.patients import group_cases, zeros_apart
 from secondread.cohort.phantoms import PHANTOM_NOTE
@@ -92,7 +92,7 @@ def take_in(
     cases = distinct_names(cohort.cases)
     labels = np.array([code[spelling(case.label)] for case in cases])
     notes = [PHANTOM_NOTE] * cohort.phantom + [choice] * bool(choice) + cohort.notes
-    notes += _about_patients(cases) + _about_duplicates(cases, labels, duplicates)
+    notes += _about_patients(cases) + about_gaps(cases) + _about_duplicates(cases, labels, duplicates)
     return Dataset(
         cases,
         classes,
