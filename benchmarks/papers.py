@@ -70,7 +70,8 @@ def selectors(out):
     head("Selector", "k-NN: AUC", "Rank", "Logistic: AUC", "Rank", "Features kept", "Stability")
     for name, own in knn.sort_values("auc", ascending=False).iterrows():
         scores = (text for one in (own, logistic.loc[name]) for text in (f"{one.auc:.3f}", f"{one.mean_rank:.1f}"))
-        row(f"`{name}`", *scores, f"{own.features_kept:.0f}", "" if np.isnan(own.stability) else f"{own.stability:.2f}")
+        stability = "" if np.isnan(own.stability) else f"{own.stability:z.2f}"
+        row(f"`{name}`", *scores, f"{own.features_kept:.0f}", stability)
     first, second = (one.results["ranking"] for one in both)
     print(f"\nFriedman's p is {first['p']:.2f} with k-NN and {second['p']:.2f} with logistic regression. ", end="")
     print(f"The critical difference between mean ranks is {first['critical_difference']:.1f}.")
