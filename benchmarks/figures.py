@@ -1,6 +1,6 @@
 """Measures the docs' figures again, and writes them in place.
 
-    python benchmarks/figures.py                # all, which takes about five hours on two cores
+    python benchmarks/figures.py                # all, which takes about two hours on two cores
     python benchmarks/figures.py ibsi scorer    # those whose command starts with one of these
 
 A block of a page runs from `<!-- figures: SCRIPT ARGUMENTS -->` to `<!-- end -->`, and holds what that prints.
