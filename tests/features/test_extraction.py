@@ -53,7 +53,19 @@ def test_a_stray_volume_does_not_take_the_place_of_the_pictures(study, tmp_path)
     picture(tmp_path / "a.png", FILM)
     nibabel.save(nibabel.Nifti1Image(np.ones((4, 4, 4), np.int16), np.eye(4)), tmp_path / "stray.nii.gz")
     assert secondread.extract(tmp_path, "acos").case.tolist() == ["a.png"]
+    assert secondread.extract(tmp_path).case.tolist() == ["a.png"]
     assert study.model.predict(tmp_path).case.tolist() == ["a.png"]
+    (tmp_path / "stray_mask.nii.gz").write_bytes((tmp_path / "stray.nii.gz").read_bytes())
+    with pytest.raises(secondread.InputError, match="is a volume"):
+        study.model.predict(tmp_path)
+    picture(tmp_path / "b.png", FILM)
+    assert secondread.extract(tmp_path).case.tolist() == ["stray.nii.gz"]
+
+
+def test_a_stray_volume_in_a_small_test_folder_is_passed_over(phantoms, tmp_path):
+    picture(tmp_path / "Normal/a.png", chest(999, "Normal"))
+    (tmp_path / "Normal/stray.nii.gz").touch()
+    assert "Passed over 1 item" in str(secondread.check(phantoms, "acos", test=tmp_path, quiet=True))
 
 
 def test_an_input_is_never_overwritten(tmp_path):

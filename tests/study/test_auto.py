@@ -96,7 +96,7 @@ def test_a_useless_clinical_column_does_not_dilute_the_rest(tmp_path):
     assert more < plain + 0.15
 
 
-def test_clinical_columns_count_only_when_named(phantoms, tmp_path):
+def test_clinical_columns_count_only_when_named(phantoms, tmp_path, capsys):
     sheet = pd.read_csv(phantoms).assign(image=lambda frame: [phantoms.parent / path for path in frame.image])
     sheet["label"] = np.where(sheet.patient.str[-1].astype(int) % 2, "ill", "normal")
     sheet["Age"] = (40 + 25 * (sheet.label == "ill") + np.arange(len(sheet)) % 9).astype(object)
@@ -110,6 +110,8 @@ def test_clinical_columns_count_only_when_named(phantoms, tmp_path):
     assert f"'NA' is read as an unknown sex, in {len(sheet) // 5} cases" in str(study.results)
     model = secondread.load_model(study.out / "model.secondread")
     assert model.predict(sheet[:1].assign(Age=70), quiet=True).p_ill[0] > model.predict(sheet[:1], quiet=True).p_ill[0]
+    model.predict(sheet[:5])
+    assert "'NA' is read as an unknown sex, in 1 case" in capsys.readouterr().err
     for wrong, cause in [
         (sheet.image[0], "are needed"),
         (sheet.drop(columns="sex"), "'sex'"),

@@ -12,7 +12,7 @@ import pandas as pd
 from secondread.bundle.destination import table_destination
 from secondread.bundle.heat import HeatMaps
 from secondread.bundle.predictions import prediction_table
-from secondread.cohort.case import Case, Cohort, CohortOptions, spelling
+from secondread.cohort.case import Case, Cohort, CohortOptions, Usable, spelling
 from secondread.cohort.clinical import Clinical
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
@@ -120,7 +120,8 @@ class Model:
         options = CohortOptions(image=image, case=case, site=site, clinical=list(self.clinical.levels))
         added = set(self.clinical.names())
         measured = [name for name in self.feature_names if name not in added]
-        cohort = read_inputs(inputs, options, None if self.features else measured, mask, not self.modalities)
+        usable: Usable = "any" if self.modalities else "none"
+        cohort = read_inputs(inputs, options, None if self.features else measured, mask, usable)
         self.clinical.screen(cohort)
         if not self.features:
             found = Extracted(np.asarray(cohort.table)[None], measured)

@@ -18,6 +18,8 @@ MAX_CASES = 200_000
 Part = Literal["train", "test"]
 Purpose = Literal["train", "test", "predict"]
 """Why a cohort is read. Only prediction does without labels, and only training heeds a split."""
+Usable = Literal["any", "masked", "none"]
+"""Which volumes the reader of a cohort can use."""
 PARTS: dict[str, Part] = {
     **dict.fromkeys(["train", "training", "val", "valid", "validation", "dev"], "train"),
     **dict.fromkeys(["test", "testing", "holdout"], "test"),

@@ -94,9 +94,9 @@ def categories(cells: list[str]) -> Groups:
     return Groups(list(names.values()), np.array([found[cell] for cell in cells], int))
 
 
-def about_gaps(cases: list[Case]) -> list[str]:
+def about_gaps(cases: list[Case], named: list[str]) -> list[str]:
     """Among words, `NA` may also be one of them, such as North America."""
-    columns = {name: _cells(cases, name) for name in cases[0].facts}
+    columns = {name: _cells(cases, name) for name in named}
     columns.setdefault("site", [case.origin.get("site", "") for case in cases])
     notes = []
     for name, cells in columns.items():

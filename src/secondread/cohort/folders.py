@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort
+from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, Usable
 from secondread.cohort.columns import key
-from secondread.cohort.pairing import pair_volumes
+from secondread.cohort.pairing import has_mask, pair_volumes
 from secondread.errors import Fault, InputError, counted, listed
 from secondread.imaging.files import is_document, is_image
 from secondread.imaging.scan import Scan
@@ -17,10 +17,9 @@ _MASK_FOLDERS = {"mask", "masks", "lungmask", "lungmasks", "segmentation", "segm
 _MASK_ENDING = re.compile(r"(.*\w.*?)[ _.-]+(mask|seg|segmentation|roi)([ _.-]*\d+)?", re.I)
 
 
-def cohort_from_folder(root: Path, labelled: bool, for_pictures: bool) -> Cohort:
-    """`for_pictures` says that no volume could be used."""
+def cohort_from_folder(root: Path, labelled: bool, usable: Usable) -> Cohort:
     pictures, volumes, passed_over = _walk(root)
-    if volumes and not (for_pictures and pictures) and not (labelled and _are_strays(volumes, pictures)):
+    if volumes and not _are_strays(volumes, pictures, labelled, usable):
         found, strays = pair_volumes(root, volumes, shallowest=labelled)
         passed_over += pictures + strays
     else:
@@ -61,14 +60,17 @@ def cohort_from_folder(root: Path, labelled: bool, for_pictures: bool) -> Cohort
     return cohort
 
 
-def _are_strays(volumes: list[Path], pictures: list[Path]) -> bool:
-    """Volumes count before the pictures beside them, unless only the pictures are enough for a study."""
+def _are_strays(volumes: list[Path], pictures: list[Path], labelled: bool, usable: Usable) -> bool:
+    """Volumes count before the pictures beside them, unless they are few and of no use, or only the pictures are
+    enough for a study."""
+    if len(volumes) <= len(pictures) and (usable == "none" or (usable == "masked" and not has_mask(volumes))):
+        return True
     by_class = [
         Counter(next((name for name in path.parts[:-1] if key(name) not in PARTS), "") for path in paths)
         for paths in (volumes, pictures)
     ]
     few, many = (sum(count >= 3 for name, count in counts.items() if name) for counts in by_class)
-    return few < 2 <= many and by_class[0].keys() <= {"", *by_class[1]}
+    return labelled and few < 2 <= many and by_class[0].keys() <= {"", *by_class[1]}
 
 
 def text_of(path: Path) -> str:

@@ -52,6 +52,10 @@ def pair_volumes(root: Path, volumes: list[Path], shallowest: int) -> tuple[dict
     return cases, [path for named in masks.values() for path in named.values() if root / path not in used]
 
 
+def has_mask(volumes: list[Path]) -> bool:
+    return bool(_by_name(volumes)[1])
+
+
 def _by_name(volumes: list[Path]) -> tuple[Named, Named]:
     images, masks = Named(), Named()
     for path in volumes:

@@ -11,7 +11,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from secondread.cohort.case import Case, Cohort, CohortOptions, Purpose
+from secondread.cohort.case import Case, Cohort, CohortOptions, Purpose, Usable
+from secondread.cohort.clinical import about_gaps
 from secondread.cohort.columns import named_columns
 from secondread.cohort.folders import cohort_from_folder, text_of
 from secondread.cohort.rows import cohort_from_sheet
@@ -28,7 +29,7 @@ def read_cohort(
     options: CohortOptions,
     purpose: Purpose = "train",
     features: list[str] | None = None,
-    for_pictures: bool = False,
+    usable: Usable = "any",
 ) -> Cohort:
     """Reads a folder, a sheet or a data frame; for prediction, a single image too."""
     named = [*named_columns(options).values(), *options.clinical, *options.subgroups]
@@ -38,7 +39,7 @@ def read_cohort(
         path = Path(source)
         try:
             if path.is_dir():
-                cohort = cohort_from_folder(path, purpose != "predict", for_pictures)
+                cohort = cohort_from_folder(path, purpose != "predict", usable)
             elif _is_sheet(path):
                 cohort = cohort_from_sheet(read_sheet(path, named), path.parent, options, purpose, features)
             elif purpose == "predict":
@@ -55,6 +56,7 @@ def read_cohort(
         raise InputError(f"The columns {listed(wanted)} are needed. Give a sheet that has them beside each image.")
     if options.patient_pattern:
         _patients_from_names(cohort, re.compile(options.patient_pattern))
+    cohort.notes += about_gaps(cohort.cases, wanted)
     return cohort
 
 
@@ -63,7 +65,7 @@ def read_inputs(
     options: CohortOptions,
     features: list[str] | None = None,
     mask: str | os.PathLike[str] | None = None,
-    for_pictures: bool = False,
+    usable: Usable = "any",
 ) -> Cohort:
     """Images, folders and sheets of images as one cohort; or, given a model's `features`, tables.
 
@@ -77,7 +79,7 @@ def read_inputs(
             raise InputError(f"The model needs {listed(options.clinical)}. Give a sheet with these, image and mask.")
         cases = [Case(text_of(path), (Scan(image=path, mask=Path(mask)),)) for path in paths]
         return Cohort(cases, notes=["One mask is laid on all the volumes."] * (len(paths) > 1))
-    cohorts = [read_cohort(source, options, "predict", features, for_pictures) for source in as_list(sources)]
+    cohorts = [read_cohort(source, options, "predict", features, usable) for source in as_list(sources)]
     if not cohorts:
         raise InputError("There is no input. Give an image, a folder or a sheet.")
     if features is None and any(cohort.table is not None for cohort in cohorts):

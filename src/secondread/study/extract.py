@@ -11,7 +11,7 @@ import tomli_w
 
 from secondread import __version__, cluster
 from secondread.bundle.destination import table_destination
-from secondread.cohort.case import CohortOptions
+from secondread.cohort.case import CohortOptions, Usable
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
 from secondread.errors import InputError
 from secondread.features.cache import Cache
@@ -66,8 +66,8 @@ def extract(
         return load_recipe(recipe or Recipe(name="extract"), None, **sections)
 
     asked = recipe_of(features) if features or recipe or backbone or weights else None
-    for_pictures = asked is not None and not asked.features.of_volumes(True)
-    cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask, for_pictures=for_pictures)
+    usable: Usable = "masked" if asked is None else "any" if asked.features.of_volumes(True) else "none"
+    cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask, usable=usable)
     chosen = plan_features(asked or recipe_of("anosmia" if cohort.holds_volumes() else None), cohort)[0]
     if chosen.fine_tunes():
         raise InputError(f"The features of '{chosen.name}' come from a network trained within a study. Drop --recipe.")

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from secondread.cohort.case import PARTS, Case, Cohort, spelling
+from secondread.cohort.case import PARTS, Case, Cohort, Usable, spelling
 from secondread.cohort.classes import order_classes
-from secondread.cohort.clinical import Clinical, about_gaps
+from secondread.cohort.clinical import Clinical
 from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
 from secondread.cohort.patients import group_cases, zeros_apart
 from secondread.cohort.phantoms import PHANTOM_NOTE
@@ -55,7 +55,8 @@ def take_in(
         [case.label for case in cohort.cases], options.classes, needs_order, bool(recipe.certainty.sensitivity)
     )
     if test is not None:
-        cohort = _with_test(cohort, read_cohort(test, options, "test", cohort.feature_names or None))
+        usable: Usable = "any" if cohort.holds_volumes() else "none"
+        cohort = _with_test(cohort, read_cohort(test, options, "test", cohort.feature_names or None, usable))
     code = {spelling(name): label for label, name in enumerate(classes)}
     problem = "Its label '{}' is not one of the classes {}. Correct it, or name every class in --classes."
     cohort.reject(lambda case: spelling(case.label) not in code and problem.format(case.label, listed(classes)))
@@ -92,7 +93,7 @@ def take_in(
     cases = distinct_names(cohort.cases)
     labels = np.array([code[spelling(case.label)] for case in cases])
     notes = [PHANTOM_NOTE] * cohort.phantom + [choice] * bool(choice) + cohort.notes
-    notes += _about_patients(cases) + about_gaps(cases) + _about_duplicates(cases, labels, duplicates)
+    notes += _about_patients(cases) + _about_duplicates(cases, labels, duplicates)
     return Dataset(
         cases,
         classes,
