@@ -65,7 +65,7 @@ def aquila_films(out):
 
 def selectors(out):
     options = {"selectors": "all", "agents": 15, "iterations": 20, "repeats": 3, "quiet": True}
-    both = [secondread.compare(TABLES, out / name, classifiers=name, **options) for name in ("knn", "logistic")]
+    both = [secondread.compare(TABLES, out / name, "acos", classifiers=name, **options) for name in ("knn", "logistic")]
     knn, logistic = (one.ranks.set_index("entry") for one in both)
     head("Selector", "k-NN: AUC", "Rank", "Logistic: AUC", "Rank", "Features kept", "Stability")
     for name, own in knn.sort_values("auc", ascending=False).iterrows():

@@ -10,7 +10,7 @@ from pydicom.encaps import encapsulate
 
 import secondread
 
-FILES = ("results.json", "predictions.csv", "recipe.toml", "model.secondread", "report.html")
+FILES = ("results.json", "predictions.csv", "recipe.toml", "model.secondread", "report.html", "private.html")
 
 
 def picture(path, pixels, **options):

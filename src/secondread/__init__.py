@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from secondread.study.run import Study as Study
     from secondread.study.run import run as run
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Imported on first use, so that `secondread --help` does not load the numeric stack.
 _HOMES = {

@@ -39,6 +39,22 @@ class BadCasesError(InputError):
         return "\n".join(lines + ["Fix these, or pass --skip-bad to go on without them."] * self._skippable)
 
 
+class PrivateNote(str):
+    """A note that names a case, a patient or a file. The report shows `shareable` in its place."""
+
+    shareable: str
+
+
+def private_note(text: str, shareable: str) -> str:
+    note = PrivateNote(text)
+    note.shareable = shareable
+    return note
+
+
+def shareable_notes(notes: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(note.shareable if isinstance(note, PrivateNote) else note for note in notes))
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

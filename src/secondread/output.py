@@ -68,14 +68,6 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
-def write_table(table: "pd.DataFrame", path: Path) -> None:
-    with replacing(path) as file:
-        if path.suffix.lower() == ".parquet":
-            table.to_parquet(file, index=False)
-        else:
-            file.writelines(csv_bytes(table))
-
-
 def csv_bytes(table: "pd.DataFrame") -> Iterator[bytes]:
     """The lines of a table whose decimal columns, of one type, come last."""
     first = sum(dtype.kind != "f" for dtype in table.dtypes)

@@ -57,7 +57,7 @@ def test_each_recipe_has_a_stored_model_of_the_latest_format():
 def test_a_stored_recipe_still_gives_its_study(tmp_path):
     study = secondread.run(STORED / "format-3/table-cohort.csv", tmp_path, STORED / "format-3/table.toml", quiet=True)
     stored = pd.read_csv(STORED / "format-3/table-study.csv", keep_default_na=False)
-    pd.testing.assert_frame_equal(study.predictions, stored, atol=1e-3, check_dtype=False)
+    pd.testing.assert_frame_equal(study.predictions[stored.columns], stored, atol=1e-3, check_dtype=False)
 
 
 @pytest.mark.parametrize("model", sorted(MODELS))
@@ -98,6 +98,7 @@ def test_one_film_gives_one_answer_in_any_format_or_batch(study, tmp_path):
         "prediction_set",
         "refer",
         "reason",
+        "threshold",
         "p_Normal",
         "p_Focal",
         "p_Diffuse",
@@ -160,4 +161,4 @@ def test_a_model_that_does_not_reproduce_is_not_saved(tmp_path, monkeypatch):
     monkeypatch.setattr(np, "save", lambda file, array, **_: save(file, array.round(1) if array.ndim == 2 else array))
     with pytest.raises(ValueError, match="check rows"):
         secondread.run(table(), tmp_path, light_recipe(), quiet=True)
-    assert [path.name for path in tmp_path.iterdir()] == ["unfinished"]
+    assert {path.name for path in tmp_path.iterdir()} == {"unfinished", ".secondread"}

@@ -1,9 +1,13 @@
 import cv2
 import numpy as np
 import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from secondread.cohort.case import Case
-from secondread.cohort.duplicates import duplicate_images, duplicate_rows
+from secondread.cohort.copied_rows import blended_rows, duplicate_rows
+from secondread.cohort.duplicates import duplicate_images
 from secondread.cohort.patients import group_cases
 from secondread.cohort.phantoms import chest
 from secondread.imaging.files import read_image
@@ -60,6 +64,59 @@ def test_equal_rows_are_copies_unless_chance_explains_them():
     measured[3, 2] = np.nan
     assert duplicate_rows(np.vstack([measured, measured[3]])) == [(3, 50)]
     assert duplicate_rows(rng.integers(0, 2, (50, 4)).astype(float)) == []
+
+
+@given(st.integers(0, 999), st.integers(8, 300), st.integers(1, 5))
+def test_rounded_and_edited_rows_are_paired_with_their_originals(seed, width, decimals):
+    rng = np.random.default_rng(seed)
+    rows = rng.lognormal(size=(40, width)) * 10.0 ** rng.integers(0, 4, width)
+    edited = rows[1].copy()
+    edited[rng.integers(width)] = rng.choice([np.nan, 1e6])
+    assert duplicate_rows(np.vstack([rows, rows[0].round(decimals), edited])) == [(0, 40), (1, 41)]
+
+
+@given(st.integers(0, 999), st.integers(6, 200))
+def test_blends_are_found_and_their_originals_kept(seed, width):
+    rng = np.random.default_rng(seed)
+    rows, ends = rng.standard_normal((40, width)), rng.permutation(40)[:20].reshape(2, 10)
+    blends = rows[ends[0]] + rng.uniform(0.02, 0.98, (10, 1)) * (rows[ends[1]] - rows[ends[0]])
+    found = blended_rows(np.vstack([rows, blends]))
+    assert {row: set(pair) for row, pair in found.items()} == {40 + k: set(pair) for k, pair in enumerate(ends.T)}
+
+
+def correlated(rng, rank, noise):
+    return rng.standard_normal((200, rank)) @ rng.standard_normal((rank, 20)) + noise * rng.standard_normal((200, 20))
+
+
+@pytest.mark.parametrize(
+    "strangers",
+    [
+        lambda rng: correlated(rng, 1, 0),
+        lambda rng: correlated(rng, 3, 0.01),
+        lambda rng: np.exp(correlated(rng, 2, 0.1)),
+        lambda rng: np.c_[correlated(rng, 2, 1)[:, :8] > 0, rng.normal(60, 10, 200).round(1)],
+        lambda rng: correlated(rng, 2, 1).round()[:, :6],
+        lambda rng: rng.standard_normal((40, 30)) + 30 * (np.arange(40) < 5)[:, None],
+        lambda rng: np.where(rng.random((200, 10)) < 0.5, np.nan, rng.standard_normal((200, 10))),
+    ],
+    ids=["one factor", "three factors", "skewed", "yes or no", "grades", "a far, rare class", "half empty"],
+)
+def test_strangers_are_neither_copies_nor_blends(strangers):
+    for table in (strangers(np.random.default_rng(seed)) for seed in range(5)):
+        assert (duplicate_rows(table), blended_rows(table)) == ([], {})
+
+
+def test_a_long_table_is_searched_in_parts():
+    rows = np.random.default_rng(0).standard_normal((6000, 12))
+    assert duplicate_rows(np.vstack([rows, rows[:20] + 1e-3])) == [(k, 6000 + k) for k in range(20)]
+
+
+def test_real_tables_have_only_their_equal_rows_as_copies(data):
+    names = ["fcon1000-age/index.csv", "lung1-radiomics/index.csv", "prostate-retest/index.csv"]
+    for path in [*data.glob("radmlbench/datasets/*.gz"), *(data / name for name in names)]:
+        frame = pd.read_csv(path).select_dtypes("number").drop(columns=["ID", "Target"], errors="ignore")
+        assert [later for _, later in duplicate_rows(frame.to_numpy())] == list(frame.index[frame.duplicated()]), path
+        assert not blended_rows(frame.to_numpy()), path
 
 
 def test_ids_and_copies_chain_into_one_patient():

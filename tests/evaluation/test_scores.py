@@ -77,6 +77,20 @@ def test_a_plain_proportion_gets_wilsons_interval(right):
     )
 
 
+def test_a_perfect_auc_gets_newcombes_interval():
+    """Its low end solves (1 - A)^2 = z^2 V(A), with Hanley and McNeil's variance for 12 against 12."""
+    labels = np.arange(24) % 2
+    low = scored(labels, np.eye(2)[labels])["metrics"]["auc"]["low"]
+    variance = (low * (1 - low) + 11 * (low / (2 - low) - low**2) + 11 * (2 * low**2 / (1 + low) - low**2)) / 144
+    assert (1 - low) / variance**0.5 == pytest.approx(1.96, abs=1e-3)
+
+
+def test_each_class_has_its_specificity():
+    labels, chances = guesses(0, 3)
+    expected = [metrics.recall_score(labels != c, chances.argmax(axis=1) != c) for c in range(3)]
+    assert [one["specificity"]["value"] for one in scored(labels, chances)["classes"]] == pytest.approx(expected)
+
+
 def test_neither_repeats_nor_more_images_count_as_more_patients():
     labels, chances = guesses(0, 3)
     once = scored(labels, chances)["metrics"]

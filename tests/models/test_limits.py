@@ -75,3 +75,13 @@ def test_combat_leaves_gaps_constants_and_spared_columns():
     result = Harmoniser.fit(values, sites, np.arange(2), 2, np.arange(8) < 7).apply(values, sites)
     assert np.array_equal(np.isnan(result), np.isnan(values))
     assert np.array_equal(result[:, [0, 7]], values[:, [0, 7]])
+
+
+def test_thresholds_count_patients_and_not_their_rows():
+    rng, labels = np.random.default_rng(0), np.arange(80) % 2
+    ill = 1 / (1 + np.exp(-rng.normal(2 * labels - 1)))
+    rows = np.repeat(np.arange(80), np.where(ill > 0.7, 20, 1))  # the easy patients have many images
+    verdict, wanted = Verdict(1 * (ill[rows] > 0.5), np.c_[1 - ill, ill][rows]), Certainty(sensitivity=0.9)
+    fitted = Limits.fit(verdict, labels[rows], np.ones(2), np.ones(2), wanted, patients=rows)
+    missed = (fitted.judge(verdict, np.zeros(len(rows), bool)).predicted == 0) & (labels[rows] == 1)
+    assert len(np.unique(rows[missed])) == 3  # the fourth lowest of 40 is the conformal threshold: floor(41 x 0.1)

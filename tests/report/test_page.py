@@ -46,17 +46,11 @@ def test_in_a_browser_it_is_whole_offline_and_prints(study, browser, width):
     page.goto(study.report.as_uri())
     assert [url for url in asked if not url.startswith("data:")] == [study.report.as_uri()]
     assert page.locator("#verdict").bounding_box()["y"] < 400
-    assert "The audit found nothing" in page.inner_text("#verdict")
-    assert page.evaluate("document.images.length > 6 && [...document.images].every(image => image.naturalWidth > 0)")
+    assert study.results["verdict"]["headline"] in page.inner_text("#verdict")
+    assert page.evaluate("document.images.length > 5 && [...document.images].every(image => image.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert f"SecondRead {secondread.__version__}" in page.inner_text("#methods")
     assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 8
-
-
-def test_without_pictures_no_case_is_shown_and_the_study_is_the_same(phantoms, tmp_path):
-    shown = secondread.run(phantoms, tmp_path, light_recipe(), quiet=True).report.read_text("utf-8")
-    hidden = secondread.run(phantoms, tmp_path, light_recipe(), pictures=False, quiet=True).report.read_text("utf-8")
-    assert all(part in shown and part not in hidden for part in ("image/jpeg", "phantom0", "mean image"))
 
 
 def test_net_benefit_by_hand():

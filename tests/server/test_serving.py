@@ -119,7 +119,8 @@ def test_in_a_browser(server, study, films, browser, width, tmp_path):
     assert (film.locator("img").count(), film.locator(".votes tr").count()) == (1, 14)
     assert "Refer to a person. Unlike the training cases" in blank.inner_text() and "Not read" in cut.inner_text()
     assert all(
-        words in page.inner_text("body") for words in ("For research only", "45 patients", "audit found nothing")
+        words in page.inner_text("body")
+        for words in ("For research only", "45 patients", study.results["verdict"]["headline"])
     )
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     with page.expect_download() as download:

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import dicom, light_recipe, nifti, picture, table
+from scipy.ndimage import gaussian_filter
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -12,17 +13,18 @@ from sklearn.preprocessing import StandardScaler
 
 import secondread
 from secondread.cohort.phantoms import chest
-from secondread.study.audit.run import run_audit
+from secondread.study.audit.run import Achieved, run_audit
 from secondread.study.folds import cut_folds
 from secondread.study.intake import open_cohort, take_in
 from secondread.terminal import Terminal
 
 
-def audited(cohort, recipe=None, **options):
+def audited(cohort, recipe=None, folds=5, **options):
     """Without fitting the recipe."""
-    cases, recipe = open_cohort(cohort, recipe or light_recipe(), None, cohort=options)
+    cases, recipe = open_cohort(cohort, recipe or light_recipe(), None, cohort=options, validation={"folds": folds})
     data = take_in(cases, None, recipe, 1, Terminal(True))
-    measured, findings = run_audit(data, cut_folds(data, recipe), 0.9, 0, 1)
+    perfect = np.eye(len(data.classes))[data.labels][None]
+    measured, findings = run_audit(data, cut_folds(data, recipe), Achieved(0.9, perfect, 0.9), 0, 1)
     return measured, {finding["kind"]: finding for finding in findings}
 
 
@@ -124,6 +126,36 @@ def test_clean_tables_seldom_raise_anything():
         frame.iloc[:, :40] += rng.standard_normal((24, 40))[patients]
         raised += bool(audited(frame.assign(site=rng.choice(list("abc"), 24)[patients]))[1])
     assert raised <= 1
+
+
+def test_clean_paired_and_small_loso_cohorts_raise_nothing():
+    raised = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        origins = {"scanner": rng.choice(["GE", "Philips", "Siemens"], 40), "view": rng.choice(["AP", "PA"], 40)}
+        frame = table(40, signal=1, seed=seed).assign(**origins)
+        raised += bool(audited(frame.assign(patient=np.arange(40) // 2))[1])
+        raised += bool(audited(frame[:14], folds="loso")[1])
+    assert raised <= 1
+
+
+def test_a_confound_within_paired_patients_is_found():
+    frame = table(60).assign(patient=np.arange(60) // 2, scanner=["GE", "Philips"] * 30)
+    assert "scanner" in audited(frame)[1]
+
+
+@pytest.mark.parametrize("kind", ["noisy copies", "slices"])
+def test_copies_without_ids_are_found_and_the_border_is_not_blamed(tmp_path, kind):
+    rng, rows = np.random.default_rng(0), []
+    for patient in range(24):
+        volume = gaussian_filter(rng.standard_normal((4, 96, 96)), (2, 4, 4))
+        slices = 128 + 40 * (volume if kind == "slices" else volume[[0] * 4]) / volume.std()
+        noisy = (slices + rng.normal(0, 10, slices.shape)).clip(0, 255).astype(np.uint8)
+        rows += [(picture(tmp_path / f"{patient}_{k}.png", grey), patient % 2) for k, grey in enumerate(noisy)]
+    study = secondread.run(pd.DataFrame(rows, columns=["image", "label"]), tmp_path / "out", light_recipe(), audit=True)
+    assert [finding["kind"] for finding in study.results["findings"]] == ["duplicates"]
+    assert study.results["cohort"]["patients"] == 24
+    assert study.results["metrics"]["auc"]["low"] < 0.5
 
 
 def test_a_confounded_site_and_a_sign_that_does_not_travel_are_found():

@@ -38,7 +38,7 @@ def test_selectors_meet_the_baselines_on_the_same_folds(tmp_path):
 
 def test_an_entry_is_the_study_that_run_makes(tmp_path):
     frame = table(60, classes=("0", "1", "2"))
-    done = secondread.compare(frame, tmp_path / "all", classifiers=["tree", "svm_rbf"], budget="quick", **QUICK)
+    done = secondread.compare(frame, tmp_path / "all", "acos", classifiers=["tree", "svm_rbf"], budget="quick", **QUICK)
     for name, voters in [("tree", ["tree"]), ("vote", ["tree", "svm_rbf"])]:
         quick = secondread.load_recipe("acos", "quick")
         recipe = secondread.load_recipe(quick, decision={"voters": {one: quick.decision.voters[one] for one in voters}})

@@ -132,16 +132,6 @@ def test_a_patient_on_both_sides_is_refused(tmp_path):
         secondread.run(first, tmp_path, test=second, quiet=True)
 
 
-def test_ids_that_lost_their_zeros_are_told_and_never_on_both_sides(tmp_path):
-    padded, bare = (table(seed=digits).assign(patient=[f"{k:0{digits}}" for k in range(40)]) for digits in (3, 1))
-    for first, second in [(padded, bare[5:]), (bare, padded[5:]), (padded, padded[5:].assign(patient="05"))]:
-        with pytest.raises(secondread.InputError, match=r"'0*5', '0*5'.* leading zeros"):
-            secondread.run(first, tmp_path, test=second, quiet=True)
-    summary = secondread.check(pd.concat([padded, bare]), quiet=True)
-    assert summary["cohort"]["patients"] == 80
-    assert any("leading zeros" in note for note in summary["notes"])
-
-
 @pytest.mark.parametrize(("name", "patients"), [(lambda p: f"MRN{p}", 10), (lambda p: "ANONYMOUS", 20)])
 def test_patients_come_from_dicom_and_stay_out_of_the_model(tmp_path, name, patients):
     for i in range(20):

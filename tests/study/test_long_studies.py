@@ -42,7 +42,7 @@ def test_a_killed_command_goes_on(study, phantoms, tmp_path, fitted):
     secondread.run(phantoms, tmp_path, study.out / "recipe.toml", jobs=1, quiet=True)
     assert len(fitted) == left
     assert_same_files(tmp_path, study.out)
-    assert sorted(path.name for path in tmp_path.iterdir()) == sorted([*FILES, "figures"])
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted([*FILES, "figures", ".secondread"])
 
 
 def test_after_a_full_disk_only_the_same_study_is_reused(tmp_path, fitted, monkeypatch):

@@ -88,7 +88,7 @@ def test_all_faults_come_at_once_and_can_be_skipped(phantoms, tmp_path):
     assert not (tmp_path / "out").exists()
     study = secondread.run(sheet, tmp_path / "out", light_recipe(), classes=CLASSES, skip_bad=True, quiet=True)
     assert len(study.predictions) == len(sheet) - 4
-    assert "absent.png" in study.report.read_text("utf-8")
+    assert "absent.png" in (study.out / "private.html").read_text("utf-8")
 
 
 def test_a_class_with_too_few_patients_is_refused(tmp_path):

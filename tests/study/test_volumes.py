@@ -38,7 +38,8 @@ def test_the_anosmia_recipe_and_its_report(graded):
     assert results["metrics"]["weighted_recall"]["value"] == pytest.approx(results["metrics"]["accuracy"]["value"])
     assert [(len(phase["voters"]), len(phase["model"]["voting"])) for phase in results["phases"]] == [(12, 4)] * 2
     assert page.index("Accuracy") < page.index("Weighted accuracy")
-    assert all(part in page for part in ("most often selected", "degree by degree", "pairs most often", "never that a"))
+    assert all(part in page for part in ("most often selected", "pairs most often", "never that a"))
+    assert "degree by degree" in (graded.out / "private.html").read_text("utf-8")
 
 
 def test_the_resolved_recipe_repeats_the_run_in_one_process(graded, bulbs, tmp_path):

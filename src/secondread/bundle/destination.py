@@ -1,20 +1,30 @@
 """Where `extract` and `predict` may write their table."""
 
-import csv
 import os
-import re
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
 
 from secondread.errors import InputError
-from secondread.features.families import FAMILIES
-from secondread.output import require_writable
-
-_FEATURE = re.compile(rf"(.+_)?({'|'.join({*FAMILIES, 'diagnostics'} - {'clinical'})})_\w+")
-_PREDICTED = re.compile(r"patient|label|predicted|heat_map|prediction_set|refer|reason|p_.*", re.S)
+from secondread.output import csv_bytes, require_writable
+from secondread.ownership import OutputFolder
+from secondread.terminal import Terminal
 
 
-def table_destination(out: str | os.PathLike[str], sources: list[Path]) -> Path:
+class Destination(NamedTuple):
+    folder: OutputFolder
+    name: str
+
+    def write(self, table: pd.DataFrame) -> None:
+        with self.folder.writing(self.name) as file:
+            if self.name.lower().endswith(".parquet"):
+                table.to_parquet(file, index=False)
+            else:
+                file.writelines(csv_bytes(table))
+
+
+def table_destination(out: str | os.PathLike[str], sources: list[Path], terminal: Terminal) -> Destination:
     """Checks, before any work, that writing `out` loses nothing."""
     out = Path(out)
     if out.is_dir() or out.suffix.lower() not in (".csv", ".parquet"):
@@ -22,23 +32,10 @@ def table_destination(out: str | os.PathLike[str], sources: list[Path]) -> Path:
     require_writable(out.parent)
     if out.exists() and any(source.exists() and out.samefile(source) for source in sources):
         raise InputError(f"--out '{out}' is also an input, which would be lost. Choose another name.")
-    if out.exists() and out.stat().st_size and not _is_ours(_header(out)):
-        raise InputError(f"--out '{out}' holds a table that no `extract` or `predict` wrote. Choose another name.")
-    return out
-
-
-def _is_ours(header: list[str]) -> bool:
-    """Not if a column has been added to it."""
-    ours = _PREDICTED if "predicted" in header else _FEATURE
-    return len(header) > 1 and header[0] == "case" and all(map(ours.fullmatch, header[1:]))
-
-
-def _header(path: Path) -> list[str]:
-    with suppress(ValueError, csv.Error):
-        if path.suffix.lower() == ".parquet":
-            from pyarrow import parquet
-
-            return parquet.read_schema(path).names
-        with path.open(encoding="utf-8", newline="") as file:
-            return next(csv.reader(file))
-    return []
+    folder = OutputFolder(out.parent, "table", terminal)
+    if not folder.may_replace(out.name):
+        raise InputError(
+            f"--out '{out}' holds a table that no `extract` or `predict` wrote there, or that has been changed since. "
+            "Choose another name, or delete it."
+        )
+    return Destination(folder, out.name)

@@ -17,7 +17,7 @@ from secondread.features.plan import Plan
 from secondread.features.sets import EMBEDDING
 from secondread.imaging.files import read_image
 from secondread.models.vote import Verdict
-from secondread.output import replacing
+from secondread.ownership import OutputFolder
 
 _SHORTEST, _LONGEST = 384, 1024
 _MOST_CELLS = 7  # a side; each costs four predictions
@@ -42,12 +42,12 @@ class HeatMaps:
     def paint(self, case: Case, features: np.ndarray, label: int) -> np.ndarray:
         return np.hstack([_overlaid(grey, heat) for grey, heat in self.maps(case, features, label)])
 
-    def draw(self, folder: Path, number: int, case: Case, features: np.ndarray, label: int) -> Path:
+    def draw(self, folder: OutputFolder, number: int, case: Case, features: np.ndarray, label: int) -> Path:
         """The number keeps cases of like names apart."""
         stem = re.sub(r"[^\w-]+", "_", Path(case.name).stem, flags=re.ASCII)[-80:]
-        with replacing(path := folder / f"{number}_{stem}.heat.png") as file:
-            file.write(cv2.imencode(".png", self.paint(case, features, label))[1].data)
-        return path
+        name = f"{number}_{stem}.heat.png"
+        folder.write(name, [cv2.imencode(".png", self.paint(case, features, label))[1].tobytes()])
+        return folder.path / name
 
     def _pictures(self, case: Case) -> list[tuple[str, np.ndarray, np.ndarray]]:
         """Its bag's name, what is drawn on, and what the network is given."""

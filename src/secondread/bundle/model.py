@@ -14,6 +14,7 @@ from secondread.bundle.heat import HeatMaps
 from secondread.bundle.predictions import prediction_table
 from secondread.cohort.case import Case, Cohort, CohortOptions, Usable, spelling
 from secondread.cohort.clinical import Clinical
+from secondread.cohort.columns import key
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
 from secondread.deep.runtime import Embedder
@@ -27,9 +28,11 @@ from secondread.imaging.preparation import Preparation
 from secondread.models.cascade import Panel, Rule
 from secondread.models.certainty import Judged, Limits
 from secondread.models.harmonising import Harmoniser
+from secondread.models.missing import missing_values
 from secondread.models.novelty import LOOK, Neighbourhood, unlike
 from secondread.models.vote import Ballots, Verdict, merged
-from secondread.output import require_writable, write_table
+from secondread.output import require_writable
+from secondread.ownership import OutputFolder
 from secondread.parallel import each, worker_count
 from secondread.terminal import Terminal
 
@@ -74,7 +77,8 @@ class Model:
         """The final answer, and each phase's ballots."""
         ballots, rows = self._ballots(table), np.arange(len(table))
         unfamiliar = unlike(self.neighbourhoods, table, clues.get(LOOK), rows)
-        return self.limits.judge(self.rule.decide(ballots), unfamiliar), ballots
+        missing = missing_values(table, self.feature_names, self.clinical)
+        return self.limits.judge(self.rule.decide(ballots), unfamiliar, missing), ballots
 
     def _ballots(self, table: np.ndarray) -> list[Ballots]:
         return [merged(panel.ballots(table, np.arange(len(table))) for panel in phase) for phase in self.panels]
@@ -114,14 +118,16 @@ class Model:
             raise InputError("Heat maps need a model with a network, such as one of the recipe aquila.")
         if heat_maps is not None:
             require_writable(Path(heat_maps), "--heat-maps")
-        destination = None if out is None else table_destination(out, paths_of(inputs))
         terminal = Terminal(quiet)
-        site = site or (self.sites.column if self.sites else "")
-        options = CohortOptions(image=image, case=case, site=site, clinical=list(self.clinical.levels))
+        destination = None if out is None else table_destination(out, paths_of(inputs), terminal)
+        site_column = site or (self.sites.column if self.sites else "")
+        options = CohortOptions(image=image, case=case, site=site_column, clinical=list(self.clinical.levels))
         added = set(self.clinical.names())
         measured = [name for name in self.feature_names if name not in added]
         usable: Usable = "any" if self.modalities else "none"
         cohort = read_inputs(inputs, options, None if self.features else measured, mask, usable)
+        if site and key(cohort.roles.get("site", "")) != key(site):
+            raise InputError(f"The column '{site}' is asked for (--site), and the input has none of that name.")
         self.clinical.screen(cohort)
         if not self.features:
             found = Extracted(np.asarray(cohort.table)[None], measured)
@@ -143,7 +149,7 @@ class Model:
         judged = self.judge(table, found.clues)[0]
         predictions = prediction_table(known, judged, self.classes)
         if heat_maps is not None:
-            painter, folder = self.painter(), Path(heat_maps)
+            painter, folder = self.painter(), OutputFolder(Path(heat_maps), "heat map", terminal)
             drawn = each(
                 lambda i: painter.draw(folder, i + 1, cases[i], table[i], judged.predicted[i]),
                 range(len(cases)),
@@ -151,7 +157,7 @@ class Model:
             )
             predictions.insert(len(known) + 1, "heat_map", [str(path) for path in drawn])
         if destination:
-            write_table(predictions, destination)
+            destination.write(predictions)
         return predictions
 
     def with_mask_name(self, name: str) -> "Model":

@@ -11,7 +11,7 @@ UNFAMILIAR = "Unlike the training cases."
 
 
 def referred(judged: Judged) -> np.ndarray:
-    return judged.ambiguous | judged.unfamiliar
+    return judged.ambiguous | judged.unfamiliar | (judged.missing != "")
 
 
 def prediction_table(known: dict[str, Any], judged: Judged, classes: list[str]) -> pd.DataFrame:
@@ -25,12 +25,15 @@ def prediction_columns(judged: Judged, classes: list[str]) -> dict[str, Any]:
         "prediction_set": ["|".join(names[members]) for members in judged.sets],
         "refer": referred(judged),
         "reason": [_reason(Judged(*row), names) for row in zip(*judged, strict=True)],
+        "threshold": judged.thresholds,
     }
     chances = {f"p_{name}": judged.probabilities[:, label] for label, name in enumerate(classes)}
     return columns | chances
 
 
 def _reason(case: Judged, names: np.ndarray) -> str:
+    if case.missing:
+        return f"Missing values: {case.missing}."
     if case.unfamiliar:
         return UNFAMILIAR
     if not case.ambiguous:

@@ -13,7 +13,7 @@ from typer import Argument, Exit, Option, Typer
 
 import secondread
 from secondread.cli import options as o
-from secondread.cli.printing import print_phantom_note, print_study, say
+from secondread.cli.printing import print_phantom_note, print_prediction, print_study, say
 from secondread.errors import InputError, counted, printable
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -126,7 +126,7 @@ def run(
         bool, Option("--leaky", help="Also show the inflated score of the papers' order of steps.")
     ] = False,
     no_audit: Annotated[bool, Option("--no-audit", help="Skip the search for leaks and confounds.")] = False,
-    no_pictures: Annotated[bool, Option("--no-pictures", help="Show no case in the report, to share it.")] = False,
+    no_pictures: Annotated[bool, Option("--no-pictures", help="Draw no case on the private page.")] = False,
     scheduler: o.Scheduler = None,
     overwrite: o.Overwrite = False,
     **cohort_options: Any,
@@ -162,6 +162,7 @@ def compare(
     """Run every combination of some choices on the same folds, and rank them. Separate choices by commas."""
     comparison = secondread.compare(**_given(locals()))
     say(comparison.ranks.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+    say(" ".join(comparison.results["conclusion"]))
     print_phantom_note(any(cohort["phantom"] for cohort in comparison.results["cohorts"]))
     say(f"Report: {comparison.report.absolute()}")
 
@@ -185,8 +186,7 @@ def predict(
     given = _given(locals())
     predictions = secondread.load_model(given.pop("model")).predict(**given)
     for _, row in predictions.head(10).iterrows():
-        referral = f". Refer. {row['reason']}" if row["refer"] else ""
-        say(f"{row['case']}: {row['predicted']} (p = {row['p_' + row['predicted']]:.2f}){referral}")
+        print_prediction(row)
     say(f"Wrote {counted(len(predictions), 'prediction')}, {predictions['refer'].sum():,} referred, to {out}")
 
 

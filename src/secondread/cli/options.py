@@ -52,7 +52,9 @@ Site = Annotated[str | None, _reading("The column of hospitals or sources.")]
 
 
 def _cohort_options(
-    classes: Annotated[str | None, Option(metavar="A,B,C", help="The classes, from healthy to most severe.")] = None,
+    classes: Annotated[
+        str | None, Option(metavar="A,B,C", help="The classes: first the negative one, last the most severe.")
+    ] = None,
     folds: Annotated[str | None, Option(metavar="N|loso", help="Folds by patient, or leave one patient out.")] = None,
     test: Annotated[
         Path | None, Option(metavar="COHORT", help="Score on this cohort, in place of cross-validation.")
@@ -74,6 +76,9 @@ def _cohort_options(
     ] = False,
     patient_pattern: Annotated[
         str | None, _reading("Finds the patient id in a file name, as in '^([^_]+)_'.", "REGEX")
+    ] = None,
+    include: Annotated[
+        list[str] | None, _reading("A table's times or dates that are features all the same.", "COLUMNS")
     ] = None,
     exclude: Annotated[list[str] | None, _reading("Columns to ignore, separated by commas.", "COLUMNS")] = None,
     skip_bad: SkipBad = False,

@@ -8,7 +8,6 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 
 from secondread.cohort.phantoms import PHANTOM_SITE
-from secondread.output import replacing
 
 GRADES = {"Normal": 27, "Mild": 29, "Severe": 15}
 _FLAIR, _DIFFUSION = ((64, 64, 12), (0.8, 0.8, 2.5)), ((28, 28, 14), (1.8, 1.8, 1.8))  # voxels, and millimetres
@@ -25,8 +24,7 @@ def write_bulb_phantoms(folder: Path, grades: dict[str, int] = GRADES) -> Path:
         _write_subject(folder / name, grade, np.random.default_rng([2, subject]))
         files = [f"{name}/{scan}{ending}.nii.gz" for scan in ("flair", "dti") for ending in ("", "_mask")]
         rows.append(",".join([name, name, label, PHANTOM_SITE, *files]) + "\n")
-    with replacing(folder / "index.csv") as file:
-        file.write("".join(rows).encode())
+    (folder / "index.csv").write_bytes("".join(rows).encode())
     return folder / "index.csv"
 
 

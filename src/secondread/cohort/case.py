@@ -38,7 +38,7 @@ class Case:
     facts: dict[str, str] = field(default_factory=dict, compare=False)
     """Its cells in the clinical and subgroup columns, by the names that the user gave."""
     origin: dict[str, str] = field(default_factory=dict, compare=False)
-    """What is known of its `site`, `view`, `scanner` and file `format`."""
+    """What is known of its `site`, `view`, `scanner` and file `format`, and of the patient's `age` and `sex`."""
 
     @property
     def file(self) -> Path | None:
@@ -59,6 +59,8 @@ class Cohort:
     phantom: bool = False
     named_by_id: bool = False
     """Whether the names come from an id column, with nothing else to tell the patients."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """The heading of each of a sheet's columns that has a role, such as `label`."""
 
     def holds_volumes(self) -> bool:
         return any(scan.is_volume() for case in self.cases[:20] for scan in case.scans)
@@ -95,10 +97,11 @@ class CohortOptions(Settings):
     subgroups: list[str] = []
     harmonise: bool = False
     patient_pattern: str = ""
+    include: list[str] = []
     exclude: list[str] = []
     skip_bad: bool = False
 
-    @field_validator("classes", "clinical", "subgroups", "exclude", mode="before")
+    @field_validator("classes", "clinical", "subgroups", "include", "exclude", mode="before")
     @classmethod
     def _names(cls, names: object) -> object:
         if isinstance(names, str):

@@ -11,7 +11,8 @@ from secondread.cohort.case import Case, Cohort, spelling
 from secondread.cohort.numbers import MISSING, NumberReader, read_number
 from secondread.errors import InputError, counted, listed
 
-MAX_LEVELS = 12
+MAX_LEVELS = 100
+FEW_LEVELS = 12  # a column of numbers with no more values than this may hold codes
 FAMILY = "clinical"
 _PATIENTS_A_LEVEL = 3  # on average; with fewer, the words may be names
 _GAPS = MISSING - {"none"}  # which among words is an answer
@@ -57,12 +58,26 @@ class Clinical:
         return [f"{FAMILY}_{column}={level}" for level in self.levels[column]] or [f"{FAMILY}_{column}"]
 
     def screen(self, cohort: Cohort) -> None:
-        """Moves each case with a cell that cannot be read to the cohort's faults."""
+        """Moves each case with a cell that cannot be read to the cohort's faults.
+
+        Where a category occurs only once in training, further rare ones are to be expected among the test cases. Such
+        a case is kept, and has none of the known categories.
+        """
+        open_ended = set()
+        for column, levels in self.levels.items():
+            tested = [case.facts[column] for case in cohort.cases if case.part == "test"]
+            if levels and (unseen := sum(not _readable(cell, levels) for cell in tested)):
+                trained = Counter(_word(case.facts[column]) for case in cohort.cases if case.part != "test")
+                if any(trained[level] == 1 for level in levels):
+                    open_ended.add(column)
+                    cohort.notes.append(
+                        f"'{column}' has a category that training lacks in {counted(unseen, 'test case')}."
+                    )
 
         def problem(case: Case) -> str:
             for column, levels in self.levels.items():
-                if not _readable(cell := case.facts[column], levels):
-                    wanted = f"none of {listed(levels, MAX_LEVELS)}" if levels else "not a number"
+                if column not in open_ended and not _readable(cell := case.facts[column], levels):
+                    wanted = f"none of {listed(levels, 20)}" if levels else "not a number"
                     return f"'{cell}' in column '{column}' is {wanted}. Correct it, or leave the cell empty."
             return ""
 
@@ -94,6 +109,17 @@ def categories(cells: list[str]) -> Groups:
     return Groups(list(names.values()), np.array([found[cell] for cell in cells], int))
 
 
+def as_numbers(cells: list[str]) -> np.ndarray:
+    """Returns a column of any kind for a control model: its numbers, or a column for each of its commonest words.
+
+    What cannot be read is missing.
+    """
+    if _numeric(cells):
+        return np.array([[read_number(_YEARS.sub("", _BOUND.sub("", c)).replace(",", "."), ".")] for c in cells], float)
+    names, codes = categories(cells)
+    return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(min(len(names), MAX_LEVELS)))
+
+
 def about_gaps(cases: list[Case], named: list[str]) -> list[str]:
     """Among words, `NA` may also be one of them, such as North America."""
     columns = {name: _cells(cases, name) for name in named}
@@ -111,7 +137,7 @@ def about_gaps(cases: list[Case], named: list[str]) -> list[str]:
 def subgroups(cases: list[Case], column: str) -> Groups:
     """As `categories`. Numbers with many values, such as ages, are cut into thirds, where `>89` can count as 89."""
     groups, cells = categories(_cells(cases, column)), [_BOUND.sub("", cell) for cell in _cells(cases, column)]
-    if len(groups.names) <= MAX_LEVELS / 2 or not _numeric(cells):
+    if len(groups.names) <= FEW_LEVELS / 2 or not _numeric(cells):
         return groups
     values = _numbers(cells, column)
     thirds = np.digitize(values, np.nanquantile(values, [1 / 3, 2 / 3]), right=True)

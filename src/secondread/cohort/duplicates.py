@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from secondread.imaging.likeness import SAME_FILM, Sketch, likeness
+from secondread.cohort.neighbours import ALL_COMPARED, blocks, nearest_rows, squared_distances
+from secondread.imaging.likeness import SAME_FILM, Sketch, coarse_pattern, likeness
 from secondread.kernel import count_bits, kernel
 from secondread.parallel import each
 
@@ -16,26 +17,14 @@ _WINDOW = 12
 _NEAR = 48  # bits of 256
 _MIN_VOTES = 3
 _SUSPECTS = 2  # for each image, in each round
+_NEIGHBOURS = 8
+_ALIKE, _ALIKE_AMONG_SLICES = 0.25, 0.5  # of the squared distance to an image's last neighbour
 
 
 def equal_pairs(keys: Iterable[Hashable]) -> list[Pair]:
     """Each repeat of a key, paired with its first place."""
     first: dict[Hashable, int] = {}
     return [(first[key], place) for place, key in enumerate(keys) if first.setdefault(key, place) != place]
-
-
-def duplicate_rows(table: np.ndarray) -> list[Pair]:
-    """Equal rows, unless the columns are so few and coarse that strangers would be equal too."""
-    table = np.nan_to_num(table, nan=np.inf) + 0.0
-    pairs = equal_pairs(row.tobytes() for row in table)
-    if not pairs:
-        return []
-    chance = len(table) ** 2 / 2
-    for column in table.T:
-        chance *= np.sum((np.unique(column, return_counts=True)[1] / len(table)) ** 2)
-        if chance < 0.01:
-            return pairs
-    return []
 
 
 def duplicate_images(sketches: Sequence[Sketch], jobs: int = 1) -> list[Pair]:
@@ -65,7 +54,31 @@ def duplicate_images(sketches: Sequence[Sketch], jobs: int = 1) -> list[Pair]:
         pairs += found
         grown = {copies[a] for a, _ in found}
         searching = np.array([copies[i] in grown for i in range(len(sketches))])
-    return sorted(pairs)
+    alike = ((distinct[a], distinct[b]) for a, b in _alike(np.array([coarse_pattern(sketches[i]) for i in distinct])))
+    return sorted(pairs + [(min(pair), max(pair)) for pair in alike if copies.merge(*pair)])
+
+
+def _alike(patterns: np.ndarray) -> list[Pair]:
+    """Finds noisy copies and neighbouring slices, whose fine detail differs, by their coarse patterns.
+
+    A pair must be far closer than either image is to its other neighbours, so a look that many share is no match.
+    """
+    shown = np.flatnonzero(patterns.any(axis=1))
+    if (neighbours := min(_NEIGHBOURS, len(shown) // 4)) < 2:
+        return []
+    centred = patterns[shown] - patterns[shown].mean(axis=0)
+    centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9
+    reach, pairs, distances = np.full(len(shown), np.inf), [], []
+    for rows in blocks(centred, ALL_COMPARED):
+        nearest = nearest_rows(squares := squared_distances(centred[rows]), neighbours)
+        distances.append(np.take_along_axis(squares, nearest, axis=1))
+        pairs.append(np.column_stack([np.repeat(rows, neighbours), rows[nearest].ravel()]))
+        reach[rows] = np.minimum(reach[rows], distances[-1][:, -1])
+    candidates, reach = np.vstack(pairs), np.minimum(reach, np.median(reach)).clip(min=1e-3)
+    ratios = np.concatenate(distances, axis=None).clip(min=1e-3) / reach[candidates].min(axis=1)
+    # Where most images have such a neighbour, the cohort is one of slices or copies, and weaker links count too.
+    mostly = len(np.unique(candidates[ratios < _ALIKE])) > len(shown) / 2
+    return [(a, b) for a, b in shown[candidates[ratios < (_ALIKE_AMONG_SLICES if mostly else _ALIKE)]].tolist()]
 
 
 def _nearest_codes(codes: np.ndarray, group: np.ndarray) -> np.ndarray:

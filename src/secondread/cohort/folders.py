@@ -8,7 +8,7 @@ from pathlib import Path
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, Usable
 from secondread.cohort.columns import key
 from secondread.cohort.pairing import has_mask, pair_volumes
-from secondread.errors import Fault, InputError, counted, listed
+from secondread.errors import Fault, InputError, counted, listed, private_note
 from secondread.imaging.files import is_document, is_image
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import is_volume_file
@@ -56,7 +56,8 @@ def cohort_from_folder(root: Path, labelled: bool, usable: Usable) -> Cohort:
             cohort.cases.append(Case(name, scans))
     if passed_over:
         names = sorted(map(text_of, passed_over))
-        cohort.notes.append(f"Passed over {counted(len(names), 'item')}, as no case: {listed(names, 5)}.")
+        note = f"Passed over {counted(len(names), 'item')}, as no case"
+        cohort.notes.append(private_note(f"{note}: {listed(names, 5)}.", f"{note}."))
     return cohort
 
 

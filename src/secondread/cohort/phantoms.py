@@ -5,8 +5,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from secondread.output import replacing
-
 PHANTOM_SITE = "secondread-phantom"
 PHANTOM_NOTE = "The study used generated phantoms. They show that the code works, never that a diagnosis does."
 CLASSES = ["Normal", "Focal", "Diffuse"]
@@ -48,9 +46,8 @@ def write_phantoms(folder: Path, patients: int = 120) -> Path:
         label = CLASSES[patient % len(CLASSES)]
         for film in range(1 + (patient % 4 == 0)):
             image = f"{label}/phantom{patient:03}_{film}.png"
-            with replacing(folder / image) as file:
-                file.write(cv2.imencode(".png", chest(patient, label, film))[1].tobytes())
+            (folder / label).mkdir(parents=True, exist_ok=True)
+            (folder / image).write_bytes(cv2.imencode(".png", chest(patient, label, film))[1].tobytes())
             rows.append(f"{image},{label},phantom{patient:03},{PHANTOM_SITE}\n")
-    with replacing(folder / "index.csv") as file:
-        file.write("".join(["image,label,patient,site\n", *rows]).encode())
+    (folder / "index.csv").write_bytes("".join(["image,label,patient,site\n", *rows]).encode())
     return folder / "index.csv"

@@ -16,8 +16,8 @@ from secondread.cohort.clinical import about_gaps
 from secondread.cohort.columns import named_columns
 from secondread.cohort.folders import cohort_from_folder, text_of
 from secondread.cohort.rows import cohort_from_sheet
-from secondread.cohort.sheet import SUFFIXES, from_frame, read_sheet
-from secondread.errors import InputError, listed
+from secondread.cohort.sheet import SUFFIXES, from_frame, read_sheets
+from secondread.errors import InputError, counted, listed, private_note
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import is_volume_file
 
@@ -34,14 +34,14 @@ def read_cohort(
     """Reads a folder, a sheet or a data frame; for prediction, a single image too."""
     named = [*named_columns(options).values(), *options.clinical, *options.subgroups]
     if isinstance(source, pd.DataFrame):
-        cohort = cohort_from_sheet(from_frame(source, named), Path(), options, purpose, features)
+        cohort = cohort_from_sheet(from_frame(source, named), None, options, purpose, features)
     else:
         path = Path(source)
         try:
             if path.is_dir():
                 cohort = cohort_from_folder(path, purpose != "predict", usable)
             elif _is_sheet(path):
-                cohort = cohort_from_sheet(read_sheet(path, named), path.parent, options, purpose, features)
+                cohort = _from_file(path, named, options, purpose, features)
             elif purpose == "predict":
                 cohort = Cohort([Case(text_of(path), (Scan(image=path),))])
             elif path.exists():
@@ -60,6 +60,35 @@ def read_cohort(
     return cohort
 
 
+def _from_file(
+    path: Path, named: list[str], options: CohortOptions, purpose: Purpose, features: list[str] | None
+) -> Cohort:
+    """Reads the cases of every worksheet for prediction. A study takes one, as several may be parts or versions."""
+    sheets, others = read_sheets(path, named)
+    if len(sheets) > 1 and purpose != "predict":
+        raise InputError(
+            f"The worksheets {listed([sheet.worksheet for sheet in sheets])} could each be the cohort, or a part of "
+            "it. Join them into one, or save the right one on its own."
+        )
+    cohorts = []
+    for sheet in sheets:
+        where = f"Worksheet '{sheet.worksheet}'. " if len(sheets) > 1 else ""
+        try:
+            cohorts.append(cohort := cohort_from_sheet(sheet, path.parent, options, purpose, features))
+        except InputError as error:
+            raise InputError(f"{where}{error}") from None
+        cohort.faults = [replace(fault, problem=where + fault.problem) for fault in cohort.faults]
+    if len({one.table is None for one in cohorts}) > 1 or any(
+        one.feature_names != cohort.feature_names for one in cohorts
+    ):
+        raise InputError("Its worksheets have different columns. Save the right one on its own.")
+    cohort = joined(cohorts) if len(cohorts) > 1 else cohort
+    if others:
+        note = f"Passed over {counted(len(others), 'worksheet')} without cases"
+        cohort.notes.append(private_note(f"{note}: {listed(others)}.", f"{note}."))
+    return cohort
+
+
 def read_inputs(
     sources: Source | Sequence[Source],
     options: CohortOptions,
@@ -73,7 +102,7 @@ def read_inputs(
     """
     if mask is not None:
         paths = paths_of(sources)
-        if features or not paths or any(_is_sheet(path) for path in paths):
+        if features is not None or not paths or any(_is_sheet(path) for path in paths):
             raise InputError("--mask goes with a volume. For a sheet, give each case's mask in a mask column.")
         if options.clinical:
             raise InputError(f"The model needs {listed(options.clinical)}. Give a sheet with these, image and mask.")
@@ -112,6 +141,7 @@ def joined(cohorts: list[Cohort]) -> Cohort:
         np.vstack(tables) if tables else None,
         cohorts[0].feature_names,
         any(cohort.phantom for cohort in cohorts),
+        roles=cohorts[0].roles,
     )
 
 

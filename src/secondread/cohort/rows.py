@@ -1,6 +1,7 @@
 """A cohort from a sheet's rows."""
 
 import os
+import re
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
@@ -8,44 +9,53 @@ from pathlib import Path
 
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, CohortOptions, Purpose, spelling
 from secondread.cohort.columns import find, find_facts, find_origin, find_roles, key
+from secondread.cohort.label_sheets import require_feature_table
+from secondread.cohort.patients import patient_keys
 from secondread.cohort.phantoms import PHANTOM_SITE
-from secondread.cohort.scans import Files, scan_columns
+from secondread.cohort.scans import Files, ScanColumns, scan_columns
 from secondread.cohort.sheet import Sheet
 from secondread.cohort.table import FeatureColumns
-from secondread.errors import Fault, InputError, listed
+from secondread.errors import Fault, InputError, listed, private_note
 from secondread.imaging.scan import Scan
 from secondread.output import from_text
 
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
+_REMARKS = re.compile("|.*(note|comment|remark).*")
+_SAMPLE, _LARGE_SAMPLE = 20, 2000  # rows
 
 
 def cohort_from_sheet(
-    sheet: Sheet, folder: Path, options: CohortOptions, purpose: Purpose, features: list[str] | None
+    sheet: Sheet, folder: Path | None, options: CohortOptions, purpose: Purpose, features: list[str] | None
 ) -> Cohort:
-    """`features` names the columns that a model needs from a table."""
-    header, labelled, files = sheet.header, purpose != "predict", Files(folder)
-    roles = find_roles(header, options, labelled)
+    """`folder` is where the sheet lies, if it is a file. `features` names the columns that a model needs."""
+    header, labelled, files = sheet.header, purpose != "predict", Files(folder or Path())
+    if purpose != "train":  # new cases need not have the site or the split that a study's own sheet had
+        lacking = [role for role in ("site", "split") if not find(header, getattr(options, role))]
+        options = options.model_copy(update=dict.fromkeys(lacking, ""))
+    roles = find_roles(header, options, labelled, (row.cells for row in islice(sheet.rows(), _LARGE_SAMPLE)))
     facts, origin = find_facts(header, options, roles), find_origin(header, options, roles)
-    if purpose == "train" and (absent := [name for name in options.exclude if not find(header, name)]):
-        raise InputError(f"--exclude names {listed(absent)}, which the sheet lacks. It has {listed(header, 20)}.")
-    unused = set(range(len(header))) - {*roles.values(), *(i for name in options.exclude for i in find(header, name))}
-    sample = [cells for _, cells in islice(sheet.rows(), 20)]
-    scans, ignored = ({}, []) if features else scan_columns(header, roles, unused, sample, files, options)
+    excluded = {place for name in options.exclude for place in find(header, name)}
+    unused = set(range(len(header))) - {*roles.values(), *excluded}
+    sample = [row.cells for row in islice(sheet.rows(), _SAMPLE)]
+    scans, ignored = scan_columns(header, roles, unused, sample, files, options) if features is None else ({}, [])
+    if purpose == "train":
+        _require_named(header, options, unused - {facts[name] for name in options.clinical}, bool(scans))
     needed = [place for places in scans.values() for role, place in places.items() if role not in ("bval", "bvec")]
     naming = next((places.get("image", places.get("fa")) for places in scans.values()), None)
     columns = None if scans else FeatureColumns(sheet, roles, options, features)
 
-    cohort, problems, lines = Cohort(), dict[int, str](), list[int]()
+    cohort, problems, lines = Cohort(roles=_headings(header, roles, scans)), dict[int, str](), list[int]()
+    lengths: list[tuple[int, bool]] = []
     if ignored:
         cohort.notes.append(f"The volumes in {listed(ignored)} are not used. Head a column image_<modality> to use it.")
-    for line, cells in sheet.rows():
+    for line, cells, written in sheet.rows():
         if len(cohort.cases) == MAX_CASES:
             raise InputError(f"The sheet has more than the limit of {MAX_CASES:,} rows. Divide it.")
         if _is_a_summary(cells, roles):
             cohort.notes.append(f"Row {line} is a total or a mean, not a case, and is left out.")
             continue
         cell = {role: from_text(cells[place].strip()) for role, place in roles.items()}
-        part = PARTS.get(key(cell.get("split", "")))
+        part, region = PARTS.get(key(cell.get("split", ""))), spelling(cell.get("mask_label", ""))
         if any(map(str.strip, cells[len(header) :])):
             problem = "It has more cells than the header. Put quotation marks round a cell that holds the separator."
         elif empty := [header[place] for place in needed if not cells[place].strip()]:
@@ -54,6 +64,8 @@ def cohort_from_sheet(
             problem = "Its label is empty. Give its class."
         elif purpose == "train" and "split" in cell and part is None:
             problem = f"Its split is '{cell['split']}'. Use train, val or test, or --exclude {header[roles['split']]}."
+        elif scans and region and not region.isdecimal():
+            problem = f"Its Label is '{region}'. Give the whole number that marks the region in its mask."
         else:
             problem = ""
         if problem:
@@ -61,11 +73,16 @@ def cohort_from_sheet(
         if columns:
             columns.add(cells)
         lines.append(line)
+        lengths.append((written, not cells[len(header) - 1].strip()))
         name = (
             cell.get("case") or (naming is not None and cells[naming].strip().replace("\\", "/")) or f"row {len(lines)}"
         )
         located = tuple(
-            Scan(modality, **{role: files.locate(cells[i].strip()) for role, i in places.items() if cells[i].strip()})
+            Scan(
+                modality,
+                **{role: files.locate(cells[i].strip()) for role, i in places.items() if cells[i].strip()},
+                mask_label=int(region) if region.isdecimal() else None,
+            )
             for modality, places in scans.items()
         )
         known = ({what: from_text(cells[i].strip()) for what, i in places.items()} for places in (facts, origin))
@@ -78,6 +95,17 @@ def cohort_from_sheet(
         cohort.feature_names, cohort.table, bad_values, notes = columns.finish(lines)
         cohort.notes += notes
         problems = bad_values | problems
+        if labelled and features is None:
+            meant = {*excluded, *facts.values(), *(roles.get(role) for role in ("label", "split", "site"))}
+            features_found = set(cohort.feature_names)
+            others = {
+                heading: [cells[place].strip() for cells in sample]
+                for place, heading in enumerate(header)
+                if place not in meant and heading not in features_found
+            }
+            chosen = bool(options.clinical or options.include)
+            patient = cohort.roles.get("patient", "")
+            require_feature_table(cohort.feature_names, cohort.table, others, patient, folder, chosen)
     elif not any(case.file and os.path.exists(case.file) for case in cohort.cases):
         raise InputError(
             f"None of the files in column '{header[naming or 0]}' exists, such as '{cohort.cases[0].file}'. "
@@ -85,18 +113,58 @@ def cohort_from_sheet(
             "feature table, leave that one out with --exclude."
         )
     if files.moved_from:
-        cohort.notes.append(
-            f"'{files.moved_from}' is not on this machine, so its files are taken from beside the sheet."
-        )
+        note = "is not on this machine, so its files are taken from beside the sheet."
+        cohort.notes.append(private_note(f"'{files.moved_from}' {note}", f"The folder that the sheet names {note}"))
     if "case" in roles and "patient" not in roles and not options.patient_pattern:
         cohort.named_by_id = True
         _repeated_names_as_patients(cohort, header[roles["case"]])
+    used = {*roles.values(), *facts.values(), *needed}
+    used |= {place for name in cohort.feature_names[-1:] for place in find(header, name)}
+    problems |= _short_rows(header, lengths, max(used, default=0))
     cohort.faults = [
         Fault(cohort.cases[i].name, cohort.cases[i].file, f"Sheet row {lines[i]}. {problems[i]}")
         for i in sorted(problems)
     ]
     cohort.keep([i for i in range(len(lines)) if i not in problems])
     return cohort
+
+
+def _require_named(header: list[str], options: CohortOptions, free: set[int], of_images: bool) -> None:
+    """Refuses an --exclude or --include that would have no effect. `free` are the columns with no other use."""
+    for option, names in (("exclude", options.exclude), ("include", options.include)):
+        if absent := [name for name in names if not find(header, name)]:
+            raise InputError(f"--{option} names {listed(absent)}, which the sheet lacks. It has {listed(header, 20)}.")
+    if options.include and of_images:
+        raise InputError("--include is for a feature table. Name the columns to use beside images with --clinical.")
+    if taken := [name for name in options.include if not free.issuperset(find(header, name))]:
+        raise InputError(
+            f"--include names {listed(taken)}, which has a role or is named by another option. Leave it out."
+        )
+
+
+def _headings(header: list[str], roles: dict[str, int], scans: ScanColumns) -> dict[str, str]:
+    """Returns the heading of each role's column. A role of a named modality is, for example, `image_flair`."""
+    files = {f"{role}_{name}".rstrip("_"): place for name, places in scans.items() for role, place in places.items()}
+    others = {role: place for role, place in roles.items() if role not in ("image", "mask")}
+    return {role: header[place] for role, place in (files | others).items()}
+
+
+def _short_rows(header: list[str], lengths: list[tuple[int, bool]], last_used: int) -> dict[int, str]:
+    """Finds the rows that lost a cell, so that their later cells may stand under the wrong headings.
+
+    `lengths` gives each row's number of cells, and whether the one under the last heading is empty. A row may leave
+    off remarks at its end, and unused columns that most rows leave off.
+    """
+    counts = Counter(length for length, _ in lengths)
+    usual, problems = max(counts, key=lambda length: (counts[length], length)), {}
+    for row, (length, ends_empty) in enumerate(lengths):
+        only_remarks = all(_REMARKS.fullmatch(key(heading)) for heading in header[min(length, len(header) - 1) :])
+        if length <= last_used or (length < usual and ends_empty and not only_remarks):
+            problems[row] = (
+                f"It has {length} cells and not {max(usual, len(header))}, so some may be in the wrong columns. "
+                "Put the missing cell back, empty if its value is unknown."
+            )
+    return problems
 
 
 def _is_a_summary(cells: list[str], roles: dict[str, int]) -> bool:
@@ -109,6 +177,7 @@ def _is_a_summary(cells: list[str], roles: dict[str, int]) -> bool:
 
 
 def _repeated_names_as_patients(cohort: Cohort, column: str) -> None:
-    if max(Counter(spelling(case.name) for case in cohort.cases).values()) > 1:
+    if len(set(patient_keys([case.name for case in cohort.cases]))) < len(cohort.cases):
+        cohort.roles["patient"] = column
         cohort.cases = [replace(case, patient=case.name) for case in cohort.cases]
         cohort.notes.append(f"Values repeat in the column '{column}', so it is taken as the patient id.")

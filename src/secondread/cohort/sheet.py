@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from pyarrow import ArrowException
 from python_calamine import CalamineError, CalamineWorkbook
 
 from secondread.cohort.columns import ORIGINS, ROLE_OF, key
-from secondread.errors import InputError, listed
+from secondread.errors import InputError
 from secondread.text import decode
 
 MAX_SHEET_BYTES, MAX_CELLS = 2 << 30, 250_000_000
@@ -25,7 +26,13 @@ SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".gz", ".parquet", *WORKBOOKS}
 _LOOK_AHEAD = 30  # rows searched for the header
 _EMPTY = "The sheet is empty, or is not a table. Give a header, then one row per case."
 
-Row = tuple[int, list[str]]
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """At least one for each heading."""
+    written: int
+    """How many of them the file has."""
 
 
 @dataclass(frozen=True)
@@ -35,25 +42,29 @@ class Sheet:
     _source: Callable[[], Iterable[list[str]]]
     numbers: dict[int, np.ndarray] = field(default_factory=dict)
     """The columns that a data frame holds as numbers, from row 2 on."""
+    worksheet: str = ""
 
     def rows(self) -> Iterator[Row]:
         """Each row with its number. Empty rows, comments and repeats of the header are passed over."""
         width = len(self.header)
         for line, cells in _filled(self._source()):
             if line > self.header_line and (cells[0].strip() != self.header[0] or _heading(cells) != self.header):
-                yield line, cells + [""] * (width - len(cells))
+                yield Row(line, cells + [""] * (width - len(cells)), len(cells))
 
 
-def read_sheet(path: Path, named: Iterable[str]) -> Sheet:
-    """`named` are headings that the user has given a role."""
+def read_sheets(path: Path, named: Iterable[str]) -> tuple[list[Sheet], list[str]]:
+    """Returns the file's sheets of cases, and the names of any worksheets that hold something else.
+
+    `named` are headings that the user has given a role.
+    """
     try:
         if path.stat().st_size > MAX_SHEET_BYTES:
             raise _too_large()
         if path.suffix.lower() in WORKBOOKS:
             return _from_workbook(path, named)
         if path.suffix.lower() == ".parquet":
-            return _from_parquet(path, named)
-        return _from_text(decode(_unpacked(path)).encode(), named)
+            return [_from_parquet(path, named)], []
+        return [_from_text(decode(_unpacked(path)).encode(), named)], []
     except MemoryError:  # Arrow's own is among its exceptions
         raise
     except (OSError, EOFError, IsalError, CalamineError, zipfile.BadZipFile, ArrowException) as error:  # type: ignore[misc]
@@ -119,7 +130,7 @@ def _from_text(content: bytes, named: Iterable[str]) -> Sheet:
     return max(found, key=lambda pair: pair[0])[1]
 
 
-def _from_workbook(path: Path, named: Iterable[str]) -> Sheet:
+def _from_workbook(path: Path, named: Iterable[str]) -> tuple[list[Sheet], list[str]]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_SHEET_BYTES:
@@ -138,10 +149,17 @@ def _from_workbook(path: Path, named: Iterable[str]) -> Sheet:
                 found[name] = sheet
     if not found:
         raise InputError("The workbook is empty. Give a header, then one row per case.")
-    cohorts = [name for name, (merit, _) in found.items() if merit[0]]
-    if len(cohorts) > 1:
-        raise InputError(f"The worksheets {listed(cohorts)} could each be the cohort. Save the right one on its own.")
-    return max(found.values(), key=lambda pair: pair[0])[1]
+    main = max(found.values(), key=lambda pair: pair[0])[1]
+    kept = [name for name, (merit, sheet) in found.items() if merit[0] or _goes_with(sheet, main)]
+    return [replace(found[name][1], worksheet=name) for name in kept], [name for name in found if name not in kept]
+
+
+def _goes_with(sheet: Sheet, main: Sheet) -> bool:
+    """Whether a worksheet holds more of the main one's cases or columns, as opposed to notes or a legend."""
+    own, theirs = ({key(heading) for heading in one.header if heading} for one in (sheet, main))
+    has_ids = any(ROLE_OF.get(name) in ("patient", "case") for name in own)
+    lacks_header = len(sheet.header) == len(main.header) and sum(map(str.isdigit, own)) > len(own) / 2
+    return has_ids or lacks_header or 2 * len(own & theirs) >= len(theirs)
 
 
 def _with_header(
@@ -169,7 +187,7 @@ def _with_header(
     return (False, line == rows[0][0] and count > 1, count), Sheet(cells, line, source)
 
 
-def _filled(rows: Iterable[list[str]]) -> Iterator[Row]:
+def _filled(rows: Iterable[list[str]]) -> Iterator[tuple[int, list[str]]]:
     line = 0
     try:
         for line, cells in enumerate(rows, 1):

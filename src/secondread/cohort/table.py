@@ -7,7 +7,8 @@ from itertools import compress
 import numpy as np
 
 from secondread.cohort.case import CohortOptions, spelling
-from secondread.cohort.columns import ROLE_OF, find, key
+from secondread.cohort.columns import ROLE_OF, find, is_radiomic, key
+from secondread.cohort.follow_up import holds_dates, is_follow_up
 from secondread.cohort.numbers import NumberReader
 from secondread.cohort.sheet import Sheet
 from secondread.errors import InputError, counted, listed
@@ -21,6 +22,7 @@ _NUMBERED = re.compile(
 _IDENTIFIER = re.compile(r"(^|[\W_])(id|uid|uuid|mrn|accession)([\W_]|$)|(?-i:[a-z](U?ID|Id)$)|^accession|^fold$", re.I)
 # PyRadiomics' inverse difference is "glcm_Id".
 _TEXTURE = re.compile(r"glcm", re.I)
+_FOLLOW_UP = "follow-up, outcomes or dates, unless --include names them"
 
 
 class FeatureColumns:
@@ -28,7 +30,8 @@ class FeatureColumns:
 
     def __init__(self, sheet: Sheet, roles: dict[str, int], options: CohortOptions, wanted: list[str] | None) -> None:
         header, self._sheet = [from_text(heading) for heading in sheet.header], sheet
-        self._choosing = wanted is None
+        self._choosing, self._has_clinical = wanted is None, bool(options.clinical)
+        self._included = {header[place] for name in options.include for place in find(header, name)}
         self._left_out: dict[str, list[str]] = {}
         self._places = self._choose(header, roles, options) if wanted is None else _locate(header, wanted)
         self._names = [header[i] for i in self._places] if wanted is None else wanted
@@ -44,6 +47,8 @@ class FeatureColumns:
                 continue
             if place in excluded:
                 self._leave_out("excluded", heading)
+            elif heading in self._included:
+                places.append(place)
             elif place in roles.values() or key(heading) in ROLE_OF.keys() - {"y"}:
                 self._leave_out("role columns", heading)
             elif heading.lower().startswith("diagnostics_"):
@@ -52,6 +57,8 @@ class FeatureColumns:
                 self._leave_out("row numbers", heading)
             elif _NUMBERED.fullmatch(key(heading)) or (_IDENTIFIER.search(heading) and not _TEXTURE.search(heading)):
                 self._leave_out("identifiers", heading)
+            elif is_follow_up(heading, header):
+                self._leave_out(_FOLLOW_UP, heading)
             else:
                 places.append(place)
         if twice := [name for name, count in Counter(header[i] for i in places).items() if count > 1]:
@@ -66,6 +73,8 @@ class FeatureColumns:
             self._numbers.add([cells[i] for i in self._typed])
 
     def _table(self, lines: list[int]) -> np.ndarray:
+        if not self._places:
+            return np.empty((len(lines), 0))
         typed = self._numbers.table(lines)
         if len(self._typed) == len(self._places):
             return typed
@@ -80,22 +89,28 @@ class FeatureColumns:
         counting = _counts_rows(table)
         for column, name in enumerate(self._names):
             words = self._numbers.words.get(name, {})
-            if self._choosing and (known[column] <= len(words) or counting[column]):
-                self._leave_out("row numbers" if counting[column] else "text" if words else "empty", name)
-                kept[column] = False
-                continue
+            if name in self._included and not known[column]:
+                raise InputError(f"--include names '{name}', which holds no numbers. Give categories with --clinical.")
+            if self._choosing and name not in self._included:
+                if known[column] <= len(words) or counting[column]:
+                    self._leave_out("row numbers" if counting[column] else "text" if words else "empty", name)
+                    kept[column] = False
+                    continue
+                if not abs(table[0, column]) < 1900 and not is_radiomic(name) and holds_dates(table[:, column]):
+                    self._leave_out(_FOLLOW_UP, name)
+                    kept[column] = False
+                    continue
             for row, word in words.items():
                 problems[row] = f"'{word}' in column '{name}' is not a number. Correct it, or leave the cell empty."
         names, table = list(compress(self._names, kept)), np.ascontiguousarray(table if kept.all() else table[:, kept])
-        if not names:
-            raise InputError(
-                "The sheet has neither an image column nor numeric features. Name the images with --image."
-            )
+        notes = [f"Left out of the features ({why}): {listed(left, 12)}." for why, left in self._left_out.items()]
+        if not names and not self._has_clinical:
+            cause = "The sheet has neither an image column nor numeric features."
+            raise InputError(" ".join([cause, "Name the images with --image, or columns with --clinical.", *notes]))
         for row, column in np.argwhere((table > MAX_VALUE) | (table < -MAX_VALUE)):
             problems[row] = f"Column '{names[column]}' is infinite or over 1e100. Correct it, or leave the cell empty."
-        for row in np.flatnonzero(np.isnan(table).all(axis=1)).tolist():
+        for row in np.flatnonzero(np.isnan(table).all(axis=1) & bool(names)).tolist():
             problems.setdefault(row, "Every feature is empty. Fill them in, or remove the row.")
-        notes = [f"Left out of the features ({why}): {listed(left, 12)}." for why, left in self._left_out.items()]
         if gaps := int(np.delete(np.isnan(table).sum(axis=1), list(problems)).sum()):
             notes.append(
                 f"The table lacks {counted(gaps, 'value')}. Each takes its column's mean over the training rows."

@@ -29,7 +29,10 @@ def confusion_metrics(matrix: np.ndarray) -> dict[str, np.ndarray]:
         penalty = np.subtract.outer(np.arange(classes), np.arange(classes)) ** 2
         by_chance = np.einsum("...i,ij,...j->...", true, penalty, called) / total
         metrics["kappa"] = _ratio(by_chance - (penalty * matrix).sum(axis=(-2, -1)), by_chance)
-    return metrics | {f"recall_{label}": recalls[..., label] for label in range(classes)}
+    specificities = _ratio(total[..., None] - true - called + right, total[..., None] - true)
+    for label in range(classes):
+        metrics |= {f"recall_{label}": recalls[..., label], f"specificity_{label}": specificities[..., label]}
+    return metrics
 
 
 def weighted_metrics(matrix: np.ndarray) -> dict[str, np.ndarray]:

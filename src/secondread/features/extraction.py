@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from secondread import cluster
 from secondread.cohort.case import Case, Cohort
 from secondread.deep.pictures import Pictures
-from secondread.errors import Fault, InputError, counted, listed
+from secondread.errors import Fault, InputError, counted, listed, private_note
 from secondread.features.appearance import Clues
 from secondread.features.cache import Cache
 from secondread.features.pictures import describe_picture
@@ -99,8 +99,8 @@ def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, t
                 remarks.setdefault(remark, []).append(case.name)
     cohort.cases = cases
     result.clues = {name: np.array([one[name] for one in clues], np.float32) for name in (clues[0] if clues else ())}
-    cohort.notes += [
-        f"{remark}: {counted(len(names), 'case')}, {listed(names, 3)}." for remark, names in remarks.items()
-    ]
+    for remark, names in remarks.items():
+        note = f"{remark}: {counted(len(names), 'case')}"
+        cohort.notes.append(private_note(f"{note}, {listed(names, 3)}.", f"{note}."))
     result.table = np.ascontiguousarray(result.table[:, : len(cases)])
     return result

@@ -1,6 +1,7 @@
 """Picking features by the family and the modality in their names."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,14 +25,17 @@ OTHER = "other"
 
 
 class Names:
-    """`modalities` are those of volumes, whose features start with them. In a table, any word of a name will do."""
+    """`modalities` are those of volumes, whose features start with them. In a table, any word of a name will do.
 
-    def __init__(self, names: list[str], modalities: list[str]) -> None:
+    `clinical` are the names that come from --clinical. If there are any, no other feature is of that family.
+    """
+
+    def __init__(self, names: list[str], modalities: list[str], clinical: Sequence[str] = ()) -> None:
         self.modalities = [name for name in modalities if name]
         longest_first = sorted(self.modalities, key=len, reverse=True)
         owners = [next((one for one in longest_first if name.startswith(f"{one}_")), "") for name in names]
         self._owners = list(map(_words, owners))
-        self._found: dict[str, np.ndarray] = {}
+        self._found: dict[str, np.ndarray] = {"clinical": np.isin(names, clinical)} if clinical else {}
         self._rest = [_words(name.removeprefix(owner)) for name, owner in zip(names, owners, strict=True)]
 
     def families(self) -> list[str]:

@@ -69,8 +69,8 @@ class Features(Radiomics):
     def _known(cls, text: str) -> str:
         """Several are joined by a plus sign."""
         names, offered = [name.strip().lower() for name in text.split("+")], [*PICTURE_SETS, *VOLUME_SETS, EMBEDDING]
-        if names == [AUTO]:
-            return AUTO
+        if names in ([AUTO], [AUTO, EMBEDDING]):  # the second leaves the plan no choice about the network
+            return "+".join(names)
         if unknown := [name for name in names if name not in offered]:
             raise ValueError(f"there is no {listed(unknown)}; choose from {listed(offered)}")
         if PICTURE_SETS.keys() & names and VOLUME_SETS.keys() & names:
@@ -100,7 +100,7 @@ class Features(Radiomics):
         return self.set.split("+")
 
     def of_volumes(self, cohort_has_volumes: bool) -> bool:
-        return bool(VOLUME_SETS.keys() & self.sets) or (self.set in (EMBEDDING, AUTO) and cohort_has_volumes)
+        return bool(VOLUME_SETS.keys() & self.sets) or ({*self.sets} <= {EMBEDDING, AUTO} and cohort_has_volumes)
 
     def kept_apart(self) -> bool:
         return "=" in self.mask_labels

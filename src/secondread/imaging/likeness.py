@@ -78,6 +78,16 @@ def likeness(first: Sketch, second: Sketch, mirrored: bool = False) -> float:
     return score
 
 
+def coarse_pattern(one: Sketch) -> np.ndarray:
+    """Returns the image's structure on a 32 x 32 grid, which noise hardly changes and the next slice of a scan shares.
+
+    Its length is 1, or 0 for a blank image.
+    """
+    small = cv2.resize(one.grey.astype(np.float32), (32, 32), interpolation=cv2.INTER_AREA)
+    pattern = _detail(small, 1.5, 0.3).ravel() * (np.ptp(one.grey) > 0)
+    return pattern / (np.linalg.norm(pattern) or 1)
+
+
 def _overlay(moving: np.ndarray, fixed: np.ndarray, transform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`moving` in the frame of `fixed`, and the pixels where the two can be compared."""
     size = fixed.shape[::-1]

@@ -18,6 +18,8 @@ class Scan:
     bvec: Path | None = None
     fa: Path | None = None
     md: Path | None = None
+    mask_label: int | None = None
+    """The value that marks this case's region in its mask, as in a PyRadiomics batch sheet."""
 
     def is_volume(self) -> bool:
         return any(path and (is_volume_file(path) or os.path.isdir(path)) for path in (self.image, self.mask, self.fa))

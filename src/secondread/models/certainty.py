@@ -34,6 +34,10 @@ class Judged(NamedTuple):
     """For each row and class, whether the class is in the row's prediction set."""
     ambiguous: np.ndarray
     unfamiliar: np.ndarray
+    missing: np.ndarray
+    """For each row, which values it lacks, if they are too many; otherwise empty text."""
+    thresholds: np.ndarray
+    """The probability that the predicted class had to reach."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +65,20 @@ class Limits:
         stakes: np.ndarray,
         wanted: Certainty,
         usual_slope: float = 1,
+        patients: np.ndarray | None = None,
     ) -> Self:
+        """Without `patients`, each case is its own."""
+        patients = np.arange(len(labels)) if patients is None else patients
         slope, shifts = _calibration(verdict.probabilities, labels, usual_slope)
         even = _tempered(verdict.probabilities, slope, shifts)
-        floors = [_reached_by(even[labels == label, label], wanted.coverage) for label in range(len(prevalence))]
+        floors = [
+            _reached_by(even[labels == label, label], patients[labels == label], wanted.coverage)
+            for label in range(len(prevalence))
+        ]
         ill = 1 - even[labels > 0, 0]  # if they are too few to promise the share, all of them are caught
-        alarm = max(_reached_by(ill, wanted.sensitivity), ill.min()) if wanted.sensitivity else np.nan
+        alarm = np.nan
+        if wanted.sensitivity:
+            alarm = max(_reached_by(ill, patients[labels > 0], wanted.sensitivity), ill.min())
         return cls(slope, shifts, prevalence, np.array(floors), np.array(wanted.confidence), np.array(alarm), stakes)
 
     @classmethod
@@ -75,18 +87,33 @@ class Limits:
         zeros = np.zeros(classes)
         return cls(np.array(1.0), zeros, zeros + 1, zeros, np.array(0.0), np.array(np.nan), zeros[:0])
 
-    def judge(self, verdict: Verdict, unfamiliar: np.ndarray) -> Judged:
+    def judge(self, verdict: Verdict, unfamiliar: np.ndarray, missing: np.ndarray | None = None) -> Judged:
         even, rows = _tempered(verdict.probabilities, self.slope, self.shifts), np.arange(len(unfamiliar))
         predicted = highest(even * self.stakes) if len(self.stakes) else verdict.predicted
         if not np.isnan(self.alarm):
             later = np.where(predicted > 0, predicted, 1 + highest(even[:, 1:]))
             predicted = np.where(1 - even[:, 0] >= self.alarm - 1e-12, later, 0)
         sets = even >= self.floors - 1e-12
-        sets[rows, predicted] |= ~sets.any(axis=1)
-        alone = sets[rows, predicted] & (sets.sum(axis=1) == 1)
+        sets[rows, predicted] = True
+        ambiguous = (sets.sum(axis=1) > 1) | (even[rows, predicted] < self.confidence)
         risks = even * self.prevalence
         risks /= risks.sum(axis=1, keepdims=True)
-        return Judged(predicted, risks, sets, ~alone | (even[rows, predicted] < self.confidence), unfamiliar)
+        missing = np.full(len(rows), "", object) if missing is None else missing
+        return Judged(predicted, risks, sets, ambiguous, unfamiliar, missing, self._thresholds(even, predicted))
+
+    def _thresholds(self, even: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Returns the probability below which each row's predicted class would lose, if the other classes kept their
+        ratios. With two classes, that is the same for every row of one predicted class."""
+        own = np.eye(len(self.prevalence), dtype=bool)[predicted]
+        others, weights = np.where(own, 0, even), self.stakes if len(self.stakes) else np.exp(-self.shifts)
+        if np.isnan(self.alarm):
+            needed = (others * weights).max(axis=1) / weights[predicted]
+        else:
+            odds, later = (self.alarm + 1e-300) / (1 - self.alarm + 1e-300), others[:, 1:].sum(axis=1)
+            to_lead = (others * weights)[:, 1:].max(axis=1) / weights[predicted]
+            needed = np.where(predicted == 0, later / odds, np.maximum(others[:, 0] * odds - later, to_lead))
+        needed = np.minimum(needed, even[own]) * self.prevalence[predicted]
+        return needed / np.maximum(needed + others @ self.prevalence, 1e-300)
 
 
 def _tempered(chances: np.ndarray, slope: np.ndarray, shifts: np.ndarray) -> np.ndarray:
@@ -120,7 +147,11 @@ def fewest_cases(share: float) -> float:
     return np.ceil(share / (1 - share) - 1e-9) if share < 1 else np.inf
 
 
-def _reached_by(scores: np.ndarray, share: float) -> float:
-    """The highest threshold that a new score reaches with at least this probability; 0 if the scores are too few."""
-    below = int((len(scores) + 1) * (1 - share) + 1e-9)
-    return float(np.sort(scores)[below - 1]) if below else 0.0
+def _reached_by(scores: np.ndarray, patients: np.ndarray, share: float) -> float:
+    """Returns the highest threshold that a new patient's score reaches with at least this probability, or 0 if the
+    patients are too few. Each patient has a weight of 1, which their cases share."""
+    _, patient, sizes = np.unique(patients, return_inverse=True, return_counts=True)
+    order = np.argsort(scores, kind="stable")
+    weights = 1 / sizes[patient[order]]
+    allowed = np.cumsum(weights) - weights <= (len(sizes) + 1) * (1 - share) - 1 + 1e-9
+    return float(scores[order][allowed][-1]) if allowed.any() else 0.0

@@ -12,6 +12,7 @@ from secondread.models.scaling import Scaler
 LOOK = "look"
 MOST_ANCHORS = 1000
 _NEAREST = 3
+_CHUNK = 1024  # rows
 _FARTHEST = 5  # deviations; no one feature may outweigh the rest
 
 
@@ -32,7 +33,7 @@ class Neighbourhood:
         values, every = table[np.ix_(rows, view)], np.arange(len(rows))
         scaler = Scaler.fit(values, every)
         anchors = scaler.transform(values, every).clip(-_FARTHEST, _FARTHEST)
-        distances = Rows(anchors, anchors).distances
+        distances = _without_gaps(Rows(anchors, anchors).distances, np.isnan(values), anchors)
         distances[patients[rows, None] == patients[rows]] = np.inf
         ranked = np.sort(_nearest(distances))
         place = int(np.ceil((len(rows) + 1) * (1 - share)))
@@ -45,9 +46,24 @@ class Neighbourhood:
         return mean_squares(self.anchors)
 
     def excludes(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        values = self.scaler.transform(table[np.ix_(rows, self.view)], np.arange(len(rows))).clip(-_FARTHEST, _FARTHEST)
-        chunks = Rows(values, self.anchors, self._lengths).chunks()
-        return np.concatenate([_nearest(chunk.distances) for chunk in chunks]) > self.reach
+        nearest = []
+        for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK):
+            values = table[np.ix_(chunk, self.view)]
+            scaled = self.scaler.transform(values, np.arange(len(chunk))).clip(-_FARTHEST, _FARTHEST)
+            distances = Rows(scaled, self.anchors, self._lengths).distances
+            nearest.append(_nearest(_without_gaps(distances, np.isnan(values), self.anchors)))
+        return np.concatenate(nearest) > self.reach
+
+
+def _without_gaps(distances: np.ndarray, empty: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Returns the mean squared distances over the values that each row has.
+
+    A missing value is scaled to 0, which for a category such as sex lies far from every real case.
+    """
+    if not empty.any():
+        return distances
+    known = np.maximum(np.sum(~empty, axis=1, keepdims=True), 1)
+    return (distances * empty.shape[1] - empty @ np.square(anchors, dtype=np.float64).T) / known
 
 
 def _nearest(distances: np.ndarray) -> np.ndarray:

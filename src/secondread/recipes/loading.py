@@ -76,17 +76,16 @@ def feature_sections(
     recipe: "str | os.PathLike[str] | Recipe | None" = None,
     **keys: Any,
 ) -> dict[str, dict[str, Any]]:
-    """The recipe's keys for these options. Naming a network asks for its embedding, unless `recipe` uses one."""
+    """The recipe's keys for these options. Naming a network asks for its embedding, beside what `auto` plans."""
     from secondread.features.sets import AUTO, EMBEDDING
 
-    if (backbone or weights) and EMBEDDING not in (features or EMBEDDING).lower():
-        raise InputError(f"--backbone and --weights go with the features '{EMBEDDING}', not '{features}'.")
-    if (
-        (backbone or weights)
-        and not features
-        and not (recipe and {AUTO, EMBEDDING} & {*load_recipe(recipe).features.sets})
-    ):
-        features = EMBEDDING
+    if backbone or weights:
+        own = load_recipe(recipe).features.set if recipe else ""
+        features = features or (own if own == AUTO or EMBEDDING in own else EMBEDDING)
+        if features.lower() == AUTO:
+            features = f"{AUTO}+{EMBEDDING}"
+        if EMBEDDING not in features.lower():
+            raise InputError(f"--backbone and --weights go with the features '{EMBEDDING}', not '{features}'.")
     return {
         "features": {"set": features, **keys},
         "network": {"backbone": backbone, "weights": os.path.abspath(weights) if weights else "" if backbone else None},

@@ -7,27 +7,30 @@ import numpy as np
 import pandas as pd
 
 from secondread.cohort.phantoms import PHANTOM_NOTE
-from secondread.report.page import templates
+from secondread.report.page import Pages, templates
+from secondread.report.sharing import irregularities, small_classes
 
 _PAIRS_SHOWN = 30
 
 
-def render_comparison(results: dict[str, Any], scores: pd.DataFrame, paired: pd.DataFrame) -> str:
+def render_comparison(results: dict[str, Any], scores: pd.DataFrame, paired: pd.DataFrame) -> Pages:
     from secondread.report import figures  # Matplotlib is slow to import
 
     ranking, whole = results["ranking"], scores["task"].iloc[0]
-    best, test = ranking["entries"][0]["entry"], "p_delong" if ranking["metric"] == "auc" else "p_mcnemar"
-    paired = paired.sort_values(test, kind="stable")
-    against_best = paired[(paired["task"] == whole) & ((paired["a"] == best) | (paired["b"] == best))]
+    paired = paired.sort_values("p_delong" if ranking["metric"] == "auc" else "p_mcnemar", kind="stable")
+    cohorts = [
+        cohort | irregularities(cohort) | {"duplicates": None, "small": bool(small_classes(cohort))}
+        for cohort in results["cohorts"]
+    ]
     tables = {
         cohort: {task: _records(rows) for task, rows in of_cohort.groupby("task", sort=False)}
         for cohort, of_cohort in scores.groupby("cohort", sort=False)
     }
-    return (
+    report = (
         templates()
         .get_template("comparison.html")
         .render(
-            **results,
+            **results | {"cohorts": cohorts},
             colours=figures.COLOURS,
             phantom_note=PHANTOM_NOTE,
             whole=whole,
@@ -39,10 +42,9 @@ def render_comparison(results: dict[str, Any], scores: pd.DataFrame, paired: pd.
             ],
             cliques=_cliques(sorted(row["mean_rank"] for row in ranking["entries"]), ranking["critical_difference"]),
             paired={cohort: _records(rows.head(_PAIRS_SHOWN)) for cohort, rows in paired.groupby("cohort")},
-            rivals=len(against_best),
-            beaten=int((against_best[f"{test}_holm"] < 0.05).sum()),
         )
     )
+    return Pages(report, templates().get_template("comparison_private.html").render(cohorts=results["cohorts"]), {})
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -54,7 +56,10 @@ def _constants(entries: list[dict[str, Any]]) -> list[str]:
 
     def facts(recipe: dict[str, Any]) -> list[str]:
         selection, found = recipe["selection"], [f"recipe {recipe['name']}", f"{recipe['budget']} budget"]
-        found += [f"voters: {', '.join(recipe['decision']['voters'])}", f"selector {selection['optimizer']}"]
+        found += [
+            f"voters: {', '.join(recipe['decision']['voters']) or 'as planned'}",
+            f"selector {selection['optimizer']}",
+        ]
         found += [f"swarms of {selection['agents']} agents for {selection['iterations']} iterations"] * swarming
         return found + [f"{key}: {', '.join(selection[key])}" for key in ("families", "modalities") if selection[key]]
 

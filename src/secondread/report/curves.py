@@ -27,14 +27,14 @@ class Curves:
         return svg(axes, {self._classes[label]: COLOURS[label % len(COLOURS)] for label in shown}, corner)
 
     def roc(self) -> bytes:
-        axes = new_axes("1 \N{MINUS SIGN} specificity", "Recall")
+        axes = new_axes("1 \N{MINUS SIGN} specificity", "Sensitivity")
         axes.plot([0, 1], [0, 1], color=GREY, linestyle=":")
         for members, chances, colour in self._each():
             axes.plot(*roc_curve(members, chances)[:2], color=colour)
         return self._finished(axes, "lower right")
 
     def precision_recall(self) -> bytes:
-        axes = new_axes("Recall", "Precision")
+        axes = new_axes("Sensitivity (recall)", "PPV (precision)")
         for members, chances, colour in self._each():
             axes.step(
                 *precision_recall_curve(members, chances, drop_intermediate=True)[1::-1], where="post", color=colour

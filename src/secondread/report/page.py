@@ -14,14 +14,15 @@ from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.errors import counted
 from secondread.models.classifiers import kind_of
 from secondread.recipes.schema import Recipe
+from secondread.report.sharing import FEWEST_PATIENTS, shareable
 
 METRICS = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "auc": "ROC AUC",
-    "recall": "Recall",
+    "recall": "Sensitivity",
     "specificity": "Specificity",
-    "precision": "Precision",
+    "precision": "PPV",
     "f1": "F1",
     "mcc": "MCC",
     "kappa": "Weighted kappa",
@@ -48,62 +49,85 @@ class Mistake(NamedTuple):
     label: str
     predicted: str
     probability: float
+    threshold: float
     referred: bool
     picture: bytes
     """A JPEG; empty for a row of a table."""
 
 
 class Illustrations(NamedTuple):
+    """What only the private page shows."""
+
     mistakes: list[Mistake]
-    places: tuple[str, np.ndarray] | None
-    """What the maps are from, and one for each class."""
     mean: np.ndarray | None
     """Of some of the images."""
     shape: tuple[str, dict[int, np.ndarray]] | None
     """A case's name, and its surface rebuilt through some degrees."""
 
 
-class Page(NamedTuple):
-    html: str
+class Pages(NamedTuple):
+    report: str
+    """For sharing."""
+    private: str
     figures: dict[str, bytes]
-    """SVG by name; empty for one that this study lacks."""
+    """The report's, as SVG by name; empty for one that this study lacks."""
 
 
 def render(
-    results: dict[str, Any], labels: np.ndarray, probabilities: np.ndarray, recipe: Recipe, shown: Illustrations
-) -> Page:
-    """`labels` and `probabilities` are of the held-out predictions."""
+    results: dict[str, Any],
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+    recipe: Recipe,
+    places: tuple[str, np.ndarray] | None,
+    shown: Illustrations,
+) -> Pages:
+    """`labels` and `probabilities` are of the held-out predictions. `places` has what the maps of evidence are from,
+    and one for each class."""
     from secondread.report import figures  # Matplotlib is slow to import
     from secondread.report.curves import Curves
 
     classes, network = results["classes"], results["network"]
+    shared = shareable(results)
     curves = Curves(labels, probabilities, classes)
     costs = [
         [panel["selection_costs"] for fold in phase["folds"] for panel in fold["panels"]] for phase in results["phases"]
     ]
-    drawn = {
-        "roc": curves.roc(),
-        "precision_recall": curves.precision_recall(),
-        "calibration": curves.calibration(),
-        "decision": curves.decision(),
-        "places": figures.places(shown.places[1], classes, shown.mean) if shown.places else b"",
+    of_cases = {
+        "roc": curves.roc,
+        "precision_recall": curves.precision_recall,
+        "calibration": curves.calibration,
+        "decision": curves.decision,
+    }
+    # A curve's steps are its cases' ranks, so a small class has none in the report.
+    drawn = {name: b"" if shared["small_classes"] else draw() for name, draw in of_cases.items()} | {
+        "places": figures.places(places[1], classes, None) if places and not shared["small_classes"] else b"",
         "convergence": figures.convergence(costs) if costs[0][0] else b"",
         "learning": figures.learning([fold["validation_accuracy"] for fold in network["folds"]]) if network else b"",
     }
-    html = (
+    report = (
         templates()
         .get_template("report.html")
         .render(
-            **results,
+            **shared,
             recipe=recipe,
-            shown=shown,
+            places_from=places and places[0],
             figures={name: svg and _embedded(svg) for name, svg in drawn.items()},
-            surfaces=shown.shape and figures.shape_by_degree(shown.shape[1]),
             phantom_note=PHANTOM_NOTE,
             libraries={"Python": platform.python_version()} | _versions(),
         )
     )
-    return Page(html, drawn)
+    private = (
+        templates()
+        .get_template("private.html")
+        .render(
+            **results,
+            shown=shown,
+            withheld=shared["small_classes"] and {name: draw() for name, draw in of_cases.items()},
+            over_mean=places and shown.mean is not None and figures.places(places[1], classes, shown.mean),
+            surfaces=shown.shape and figures.shape_by_degree(shown.shape[1]),
+        )
+    )
+    return Pages(report, private, drawn)
 
 
 def render_masks(overlays: list[tuple[Case, dict[str, bytes]]]) -> str:
@@ -120,7 +144,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"counted": counted, "metric_titles": METRICS, "weighted_titles": WEIGHTED_METRICS}
-    environment.globals |= {"percent": _percent, "title_of": title_of}
+    environment.globals |= {"percent": _percent, "title_of": title_of, "fewest_patients": FEWEST_PATIENTS}
     environment.filters["embedded"] = _embedded
     return environment
 

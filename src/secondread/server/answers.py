@@ -28,6 +28,7 @@ class Answer(BaseModel):
     case: str
     predicted: str
     probabilities: dict[str, float]
+    threshold: float = Field(description="The probability that the predicted class had to reach.")
     prediction_set: list[str] = Field(description="The classes that cannot be ruled out.")
     refer: bool = Field(description="Whether a person should read the case.")
     reason: str
@@ -62,6 +63,7 @@ def answer(model: Model, case: Case, details: bool) -> Answer:
         case=case.name,
         predicted=row["predicted"],
         probabilities=dict(zip(model.classes, judged.probabilities[0].tolist(), strict=True)),
+        threshold=row["threshold"],
         prediction_set=[name for name, member in zip(model.classes, judged.sets[0], strict=True) if member],
         refer=bool(row["refer"]),
         reason=row["reason"],

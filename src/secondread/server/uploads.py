@@ -45,7 +45,7 @@ def case_of(form: FormData, model: Model, fields: dict[str, tuple[str, str]], fo
     if absent := [column for column in model.clinical.levels if not isinstance(form.get(column), str)]:
         raise InputError(f"The model also needs the field '{absent[0]}'. Leave it empty if it is not known.")
     facts = {column: str(form[column]).strip() for column in model.clinical.levels}
-    located = tuple(Scan(modality, **files) for modality, files in scans.items())
+    located = tuple(Scan(modality, **files, mask_label=None) for modality, files in scans.items())
     return Case(names[0], located, facts=facts, origin={"site": str(form.get("site", ""))})
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from secondread.bundle.predictions import referred
 from secondread.cohort.clinical import Groups, subgroups
 from secondread.evaluation.intervals import score
+from secondread.evaluation.splits import patients_per_class
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset
 from secondread.study.fit import Fit
@@ -29,13 +30,14 @@ def by_group(data: Dataset, pooled: Pooled, recipe: Recipe) -> dict[str, dict[st
             tables[column][titles[code]] = {
                 "cases": np.bincount(held.labels, minlength=len(data.classes)).tolist(),
                 "patients": len(np.unique(held.patients)),
+                "patients_per_class": patients_per_class(held.labels, held.patients, len(data.classes)).tolist(),
                 "metrics": score(*held)["metrics"],
             }
     return tables
 
 
 def certainty(data: Dataset, pooled: Pooled, recipe: Recipe) -> dict[str, Any]:
-    judged, labels = pooled.judged, pooled.labels
+    judged, labels, asked = pooled.judged, pooled.labels, recipe.certainty.sensitivity
     right, refer, rows = judged.predicted == labels, referred(judged), np.arange(len(labels))
     covered, errors = judged.sets[rows, labels], judged.probabilities - np.eye(len(data.classes))[labels]
     bins = (judged.probabilities * _BINS).astype(int).clip(0, _BINS - 1) + _BINS * np.arange(len(data.classes))
@@ -46,23 +48,13 @@ def certainty(data: Dataset, pooled: Pooled, recipe: Recipe) -> dict[str, Any]:
         "referred": _share(refer),
         "ambiguous": _share(judged.ambiguous),
         "unfamiliar": _share(judged.unfamiliar),
+        "missing_values": _share(judged.missing != ""),
         "accuracy_unreferred": _share(right[~refer]),
         "wrong_unreferred": _share(~right & ~refer),
         "brier": float(np.sum(errors**2) / len(labels) / 2),
         "calibration_error": float(np.abs(np.bincount(bins.ravel(), errors.ravel())).sum() / errors.size),
-        "operating_point": _operating_point(data, pooled, recipe.certainty.sensitivity),
+        "operating_point": {"asked": asked, **pooled.operating_point()} if asked else None,
     }
-
-
-def _operating_point(data: Dataset, pooled: Pooled, asked: float) -> dict[str, Any] | None:
-    if not asked:
-        return None
-    held = pooled.held(data.labels[pooled.cases], pooled.verdict)
-    first = held.probabilities[..., 0]
-    metrics = score(1 * (held.labels > 0), 1 * (held.predicted > 0), np.stack([first, 1 - first], -1), *held[3:])[
-        "metrics"
-    ]
-    return {"asked": asked, "sensitivity": metrics["recall"], "specificity": metrics["specificity"]}
 
 
 def influence(data: Dataset, pooled: Pooled, saved: Fit) -> np.ndarray | None:

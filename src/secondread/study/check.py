@@ -7,12 +7,13 @@ from typing import Any
 
 from secondread.cohort.reading import Source
 from secondread.evaluation.splits import patients_per_class
-from secondread.output import replacing
+from secondread.ownership import OutputFolder
 from secondread.parallel import worker_count
 from secondread.recipes.schema import Recipe
 from secondread.report.page import render_masks
 from secondread.study.folds import FEWEST_TO_TRAIN, cut_folds
 from secondread.study.intake import open_cohort, take_in
+from secondread.study.requirements import require_usable
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
 
@@ -43,11 +44,11 @@ def check(
         "cohort": reading | {"classes": classes},
     }
     cases, recipe = open_cohort(cohort, recipe, None, **sections)
+    require_usable(cases, [cohort, test], {"mask_labels": mask_labels, "mask_name": mask_name}, reading)
     data = take_in(cases, test, recipe, worker_count(jobs), terminal, checking=True)
     page = Path(out) / "masks.html" if data.overlays else None
     if page:
-        with replacing(page) as file:
-            file.write(render_masks(data.overlays).encode())
+        OutputFolder(page.parent, "masks", terminal).write(page.name, [render_masks(data.overlays).encode()])
         terminal.say(f"Each mask is drawn over its image in {page.absolute()}")
     tell(data, terminal)
     usual, rarest = recipe.validation.folds, patients_per_class(data.labels, data.patients, len(data.classes)).min()

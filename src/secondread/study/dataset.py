@@ -3,12 +3,13 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from secondread import __version__
 from secondread.cohort.case import Case
+from secondread.cohort.classes import Classes
 from secondread.cohort.clinical import Clinical, Groups, categories
 from secondread.cohort.duplicates import Pair
 from secondread.deep.pictures import Pictures
@@ -30,7 +31,7 @@ class Step(TypedDict):
 @dataclass(frozen=True)
 class Dataset:
     cases: list[Case]
-    classes: list[str]
+    order: Classes
     labels: np.ndarray
     patients: np.ndarray
     """A code for each case. Copies of one image count as one patient."""
@@ -48,6 +49,10 @@ class Dataset:
     overlays: list[tuple[Case, dict[str, bytes]]]
     clinical: Clinical
     clues: Clues
+    roles: dict[str, str]
+    """The heading of each column that has a role."""
+    settled: dict[str, Any]
+    """The keys of a recipe's `[cohort]` section that would have the cohort read in the same way again."""
     plan: list[Step] = field(default_factory=list)
     """Why these features, if the recipe left that open."""
     embedder: Embedder | None = None
@@ -55,9 +60,13 @@ class Dataset:
     pictures: Pictures | None = None
     """To fine-tune on. `table` is then blank, since each training part's network gives its own."""
 
+    @property
+    def classes(self) -> list[str]:
+        return self.order.names
+
     @cached_property
     def names(self) -> Names:
-        return Names(self.feature_names, self.modalities)
+        return Names(self.feature_names, self.modalities, self.clinical.names())
 
     @cached_property
     def sites(self) -> Groups:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,15 +19,12 @@ from secondread.features.ibsi.settings import ALREADY_LEVELS, Radiomics
 from secondread.features.levels import USUAL_LEVELS
 from secondread.features.plan import Plan
 from secondread.features.sets import IBSI
-from secondread.output import replacing, write_table
 from secondread.parallel import worker_count
 from secondread.recipes.loading import feature_sections, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.intake import ready_network
 from secondread.study.planning import plan_features
 from secondread.terminal import Terminal
-
-_SIGNATURE = "# Written by SecondRead"
 
 
 def extract(
@@ -79,12 +75,14 @@ def extract(
         raise InputError(
             f"'{chosen.features.set}' describes a whole 2D image at fixed grey levels, and takes no mask or bins."
         )
-    destination = None if out is None else table_destination(out, paths_of(inputs))
-    beside = Path(f"{destination}.toml")
-    ours = destination and beside.is_file() and beside.read_bytes().startswith(_SIGNATURE.encode())
-    if destination and standard and beside.exists() and not ours:
-        raise InputError(f"The settings would replace '{beside}', which `extract` did not write. Choose another --out.")
     terminal = Terminal(quiet)
+    destination = None if out is None else table_destination(out, paths_of(inputs), terminal)
+    beside = f"{destination and destination.name}.toml"
+    if destination and standard and not destination.folder.may_replace(beside):
+        raise InputError(
+            f"The settings would replace '{beside}', which `extract` did not write, or which has been changed since. "
+            "Choose another --out."
+        )
     plan = Plan(chosen.features, volumes, chosen.image, network=chosen.network, embedder=ready_network(chosen))
     with cluster.connected(scheduler, terminal.say):
         notes, found = list(cohort.notes), extract_cohort(cohort, plan, Cache(), worker_count(jobs), terminal)
@@ -98,11 +96,11 @@ def extract(
     table = pd.DataFrame(found.table[0], columns=found.names, copy=False)
     table.insert(0, "case", [one.name for one in distinct_names(cohort.cases)])
     if destination:
-        write_table(table, destination)
+        destination.write(table)
     if destination and standard:
         settings = tomli_w.dumps({"name": "extract", "features": chosen.features.model_dump(mode="json")})
-        with replacing(beside) as file:
-            file.write(f"{_SIGNATURE} {__version__}. Pass this to --recipe to repeat it.\n{settings}".encode())
-    elif ours:  # they describe the table that was replaced
-        beside.unlink()
+        heading = f"# Written by SecondRead {__version__}. Pass this to --recipe to repeat it.\n"
+        destination.folder.write(beside, [heading.encode(), settings.encode()])
+    elif destination:  # any settings there describe the table that was replaced
+        destination.folder.remove(beside)
     return table

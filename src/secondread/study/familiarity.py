@@ -14,7 +14,7 @@ def neighbourhoods(data: Dataset, table: np.ndarray, train: np.ndarray, share: f
     if not share:
         return {}
     rows = train[sample_rows(data.labels[train], MOST_ANCHORS, np.random.default_rng(0))]
-    families = [*_PLACED, "embedding", "stages"] * bool(data.features) + ["clinical"]
+    families = [*_PLACED, "embedding", "stages"] * bool(data.features) + ["clinical"] * bool(data.clinical.levels)
     views = {} if data.pictures else data.names.views(families)
     known = {
         name: Neighbourhood.fit(table, view, rows, data.patients, share)

@@ -10,6 +10,7 @@ from secondread.models.cascade import Panel, Rule, plan
 from secondread.models.certainty import Certainty, Judged, Limits
 from secondread.models.choosing import choose_rule
 from secondread.models.harmonising import Harmoniser
+from secondread.models.missing import missing_values
 from secondread.models.novelty import LOOK, Neighbourhood, unlike
 from secondread.models.vote import Ballots, merged
 from secondread.recipes.schema import Recipe
@@ -30,6 +31,7 @@ class Inner(NamedTuple):
     stakes: np.ndarray
     wanted: Certainty
     usual_slope: float
+    patients: np.ndarray
 
 
 class Fit(NamedTuple):
@@ -45,7 +47,8 @@ class Fit(NamedTuple):
     """Of each phase and panel."""
     inner: Inner
     unfamiliar: np.ndarray
-    """Of the test cases."""
+    missing: np.ndarray
+    """These two are of the test cases."""
     network: Tuned | None
     panels: list[list[Panel]] | None
     """This and what follows are kept only of the model that is saved."""
@@ -56,7 +59,11 @@ class Fit(NamedTuple):
         return Limits.fit(self.rule.decide(self.inner.ballots), *self.inner[1:])
 
     def judged(self) -> Judged:
-        return self.limits().judge(self.rule.decide(self.ballots), self.unfamiliar)
+        return self.limits().judge(self.rule.decide(self.ballots), self.unfamiliar, self.missing)
+
+    def judged_within(self) -> Judged:
+        """Returns the out-of-fold answers for its own training cases, in the order of `inner.labels`."""
+        return self.limits().judge(self.rule.decide(self.inner.ballots), np.zeros(len(self.inner.labels), bool))
 
 
 def gather(data: Dataset, folds: Folds, job: Job, numbers: Numbers, by_phase: list[list[Done]], recipe: Recipe) -> Fit:
@@ -78,9 +85,10 @@ def gather(data: Dataset, folds: Folds, job: Job, numbers: Numbers, by_phase: li
     views = len(by_phase[0])
     slope = views / (views - 1) if clinical.FAMILY in recipe.decision.views and views > 1 else 1
     asked = (counts / counts.sum(), stakes if rule.fused else stakes[:0], recipe.certainty, slope)
-    inner = Inner(inner_ballots, data.labels[inner_cases], *asked)
+    inner = Inner(inner_ballots, data.labels[inner_cases], *asked, data.patients[inner_cases])
     table = job.harmonised(numbers).table[0]
     known = neighbourhoods(data, table, job.split.train, recipe.certainty.unfamiliar)
     unfamiliar = unlike(known, table, data.clues.get(LOOK), job.split.test)
-    fit = Fit(*job.place, job.split, rule, ballots, made, inner, unfamiliar, None, None, None, {})
+    missing = missing_values(table[job.split.test], data.feature_names, data.clinical)
+    fit = Fit(*job.place, job.split, rule, ballots, made, inner, unfamiliar, missing, None, None, None, {})
     return fit._replace(panels=panels, harmoniser=job.harmoniser, neighbourhoods=known) if job.saved else fit

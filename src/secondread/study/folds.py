@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondread.cohort.case import spelling
-from secondread.errors import InputError, counted, listed
+from secondread.cohort.patients import patient_keys
+from secondread.errors import InputError, counted, listed, private_note
 from secondread.evaluation.splits import Split, leave_one_patient_out, patient_folds, patients_per_class
 from secondread.models.certainty import fewest_cases
 from secondread.recipes.schema import Recipe
@@ -72,42 +72,49 @@ def cut_folds(data: Dataset, recipe: Recipe, repeat_given: bool = False) -> Fold
 
 
 def _too_few_to_promise(data: Dataset, folds: Folds, recipe: Recipe) -> list[str]:
-    counts = np.min([np.bincount(data.labels[split.train]) for split in folds.repeats[0]], axis=0)
+    trained = [split.train for split in folds.repeats[0]]
+    counts = np.min([patients_per_class(data.labels[rows], data.patients[rows]) for rows in trained], axis=0)
     counts, wanted, notes = counts / (recipe.validation.inner_folds if data.pictures else 1), recipe.certainty, []
     if few := [name for name, count in zip(data.classes, counts, strict=True) if count < fewest_cases(wanted.coverage)]:
         notes.append(
-            f"A training part has under {fewest_cases(wanted.coverage):.0f} cases of {listed(few)} to calibrate on, so "
-            "that class is never ruled out and most cases are referred. Add cases, or lower --coverage."
+            f"A training part has under {fewest_cases(wanted.coverage):.0f} patients of {listed(few)} to calibrate "
+            "on, so that class is never ruled out and most cases are referred. Add patients, or lower --coverage."
         )
     if (ill := counts[1:].sum()) < fewest_cases(wanted.sensitivity):
         notes.append(
-            f"A training part has only about {ill:.0f} ill cases to set the operating point on. It catches them all, "
-            f"which promises a sensitivity of {ill / (ill + 1):.2f} and not {wanted.sensitivity:g}."
+            f"A training part has only about {ill:.0f} ill patients to set the operating point on. It catches them "
+            f"all, which promises a sensitivity of {ill / (ill + 1):.2f} and not {wanted.sensitivity:g}."
         )
     return notes
 
 
 def _given_split(data: Dataset, repeats: int, repeated: bool) -> Folds:
     tested = np.array([case.part == "test" for case in data.cases])
-    ids = {spelling(case.patient) for case in data.cases if case.patient and case.part == "test"}
-    if both := sorted({c.patient for c in data.cases if c.part != "test" and spelling(c.patient) in ids}):
+    keys = np.array(patient_keys([case.patient for case in data.cases]), object)
+    shared = (set(keys[tested]) & set(keys[~tested])) - {""}
+    if both := sorted({case.patient for case, key in zip(data.cases, keys, strict=True) if key in shared}):
         raise InputError(
-            f"On both sides of the split (training and test): {counted(len(both), 'patient')}, {listed(both, 50)}. "
-            "Keep each patient on one side; if these are different people, give them different ids."
+            f"On both sides of the split (training and test): {counted(len(shared), 'patient')}, {listed(both, 50)}. "
+            "Keep each patient on one side. If these are different people, give them ids that differ in more than "
+            "punctuation or leading zeros."
         )
     leaking = ~tested & np.isin(data.patients, data.patients[tested])
-    notes = []
+    split, notes = Split(np.flatnonzero(~tested & ~leaking), np.flatnonzero(tested)), []
+    left = patients_per_class(data.labels[split.train], data.patients[split.train], len(data.classes))
+    if leaking.any() and left.min() < FEWEST_TO_TRAIN:
+        raise InputError(
+            f"Of the training cases, {leaking.sum():,} are duplicates of test cases or belong to those patients, and "
+            "too few are left without them. Give test cases of other patients."
+        )
     if leaking.any():
         names = [data.cases[i].name for i in np.flatnonzero(leaking)]
-        notes.append(
-            f"Left out of training, as duplicates of test cases or as other images of those patients: "
-            f"{counted(len(names), 'case')}, {listed(names)}."
-        )
+        note = "Left out of training, as duplicates of test cases or as other images of those patients: "
+        note += counted(len(names), "case")
+        notes.append(private_note(f"{note}, {listed(names)}.", f"{note}."))
     if absent := [name for label, name in enumerate(data.classes) if label not in data.labels[tested]]:
         notes.append(f"No test case is of class {listed(absent)}, so the scores that need one are not given.")
     if repeats > 1 and not repeated:
         notes.append("The given split is scored once, whatever the number of repeats.")
-    split = Split(np.flatnonzero(~tested & ~leaking), np.flatnonzero(tested))
     return Folds([[split]] * (repeats if repeated else 1), True, notes)
 
 
@@ -115,7 +122,7 @@ def _require_patients(data: Dataset, rows: np.ndarray, fewest: int, purpose: str
     counts = patients_per_class(data.labels[rows], data.patients[rows], len(data.classes))
     if counts.min() < fewest:
         short = [f"'{name}' has {count}" for name, count in zip(data.classes, counts, strict=True) if count < fewest]
-        merged = " (copies of one image count as one patient)" if data.duplicates else ""
+        merged = " (copies count as one patient)" if data.duplicates else ""
         raise InputError(
             f"Too few patients for {purpose}: each class needs {fewest}, and {', '.join(short)}{merged}. {remedy}"
         )

@@ -1,14 +1,12 @@
-"""Gathering the report's pictures of cases."""
+"""Gathering the pictures of a study's pages."""
 
 import re
-from typing import Any
 
 import numpy as np
 
 from secondread.bundle.model import Model
 from secondread.bundle.predictions import referred
 from secondread.cohort.case import Case
-from secondread.errors import counted
 from secondread.evaluation.splits import sample_rows
 from secondread.features.portraits import portrait
 from secondread.imaging.files import read_image
@@ -23,28 +21,13 @@ _SIDE = 256
 _BLOCK = re.compile(r"hog_r(\d+)_c(\d+)_")
 
 
-def illustrate(
-    data: Dataset, pooled: Pooled, recipe: Recipe, model: Model, table: np.ndarray, correlations: np.ndarray | None
-) -> Illustrations:
-    """`table` has the saved model's features. Without `report.pictures`, nothing shows or names a case."""
-    shown, flat = recipe.report.pictures, bool(data.features) and not data.modalities
-    sample = sample_rows(data.labels, _AVERAGED, np.random.default_rng(0))
-    places = _places(data, model, table, correlations) if flat else None
+def illustrate(data: Dataset, pooled: Pooled, recipe: Recipe, with_mean: bool) -> Illustrations:
+    """Returns what the private page shows of single cases. Without `report.pictures`, it only names them."""
     mean = None
-    if shown and places:
+    if recipe.report.pictures and with_mean:
+        sample = sample_rows(data.labels, _AVERAGED, np.random.default_rng(0))
         mean = np.mean([resize(_grey(data.cases[i], recipe), _SIDE, _SIDE) for i in sample], axis=0)
-    return Illustrations(
-        _mistakes(data, pooled, recipe) if shown else [], places, mean, _shape(data) if shown else None
-    )
-
-
-def unnamed(results: dict[str, Any], data: Dataset) -> dict[str, Any]:
-    """For a report that is to be shared."""
-    names = {case.name for case in data.cases}
-    notes = [re.sub("'(.*?)'(?!\\w)", lambda m: "a case" if m[1] in names else m[0], note) for note in results["notes"]]
-    notes = [note for note in notes if not note.startswith("Passed over")]
-    notes += [f"Skipped {counted(len(data.skipped), 'unusable case')}."] * bool(data.skipped)
-    return results | {"notes": notes, "duplicates": [], "skipped": []}
+    return Illustrations(_mistakes(data, pooled, recipe), mean, _shape(data) if recipe.report.pictures else None)
 
 
 def _mistakes(data: Dataset, pooled: Pooled, recipe: Recipe) -> list[Mistake]:
@@ -59,19 +42,25 @@ def _mistakes(data: Dataset, pooled: Pooled, recipe: Recipe) -> list[Mistake]:
             data.classes[labels[row]],
             data.classes[judged.predicted[row]],
             float(sureness[row]),
+            float(judged.thresholds[row]),
             bool(referred(judged)[row]),
             portrait(data.cases[pooled.rows[row]], data.features, recipe.image, bool(data.modalities), _SIDE)
-            if data.features
+            if data.features and recipe.report.pictures
             else b"",
         )
         for row in (wrong[first] for first in firsts)
     ]
 
 
-def _places(
+def evidence_maps(
     data: Dataset, model: Model, table: np.ndarray, correlations: np.ndarray | None
 ) -> tuple[str, np.ndarray] | None:
-    """A map over the image for each class: from the features that have a place or else from the network's heat maps."""
+    """A map over the image for each class: from the features that have a place or else from the network's heat maps.
+
+    `table` has the saved model's features.
+    """
+    if not data.features or data.modalities:
+        return None
     blocks = {i: (int(m[1]), int(m[2])) for i, name in enumerate(data.feature_names) if (m := _BLOCK.match(name))}
     if blocks and correlations is not None:
         rows, columns = np.array(list(blocks.values())).T

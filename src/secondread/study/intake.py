@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from secondread.cohort.case import PARTS, Case, Cohort, Usable, spelling
+from secondread.cohort.case import PARTS, Cohort, Usable, spelling
 from secondread.cohort.classes import order_classes
 from secondread.cohort.clinical import Clinical
-from secondread.cohort.duplicates import Pair, duplicate_images, duplicate_rows
-from secondread.cohort.patients import group_cases, zeros_apart
+from secondread.cohort.columns import ROLE_OPTIONS
+from secondread.cohort.copied_rows import blended_rows, duplicate_rows
+from secondread.cohort.duplicates import Pair, duplicate_images
+from secondread.cohort.notes import about_duplicates, about_patients
+from secondread.cohort.patients import group_cases, patient_keys
 from secondread.cohort.phantoms import PHANTOM_NOTE
 from secondread.cohort.reading import Source, distinct_names, joined, read_cohort
 from secondread.deep.runtime import Embedder
 from secondread.deep.settings import require_extra
-from secondread.errors import BadCasesError, InputError, counted, listed
+from secondread.errors import BadCasesError, InputError, listed
 from secondread.features.cache import Cache
 from secondread.features.embedding import frozen, frozen_graph, names_of
 from secondread.features.extraction import Extracted, extract_cohort
@@ -28,9 +31,11 @@ from secondread.recipes.loading import DEFAULT, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.study.dataset import Dataset
 from secondread.study.planning import plan_features
+from secondread.study.requirements import require_order
 from secondread.terminal import Terminal
 
 _NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "--", "?"}
+_ENOUGH_TO_RECOGNISE = 8  # features
 
 
 def open_cohort(
@@ -50,13 +55,18 @@ def take_in(
     cohort.reject(lambda case: spelling(case.label) in gaps and problem.format(case.label))
     if not cohort.cases:
         raise BadCasesError(cohort.faults, skippable=False)
-    needs_order = recipe.decision.cascade and not checking
-    classes, choice = order_classes(
-        [case.label for case in cohort.cases], options.classes, needs_order, bool(recipe.certainty.sensitivity)
-    )
+    order = order_classes([case.label for case in cohort.cases], options.classes)
+    if not checking:
+        require_order(order, recipe)
+    classes, settled = order.names, _settled_columns(cohort)
+    # An order that means nothing is not written down, since a later run would take it for the user's.
+    settled["classes"] = classes if order.negative_known else []
     if test is not None:
         usable: Usable = "any" if cohort.holds_volumes() else "none"
-        cohort = _with_test(cohort, read_cohort(test, options, "test", cohort.feature_names or None, usable))
+        other = read_cohort(test, options, "test", None if cohort.table is None else cohort.feature_names, usable)
+        if other.roles:  # a recipe can name only the columns that both sheets have
+            settled = {key: one for key, one in settled.items() if key == "classes" or other.roles.get(key) == one}
+        cohort = _with_test(cohort, other)
     code = {spelling(name): label for label, name in enumerate(classes)}
     problem = "Its label '{}' is not one of the classes {}. Correct it, or name every class in --classes."
     cohort.reject(lambda case: spelling(case.label) not in code and problem.format(case.label, listed(classes)))
@@ -87,16 +97,20 @@ def take_in(
     else:
         if "head" in recipe.decision.voters:
             raise InputError(f"The recipe '{recipe.name}' needs images, and the cohort is a table. Choose another.")
+        _reject_blends(cohort, clinical)
         cohort.settle_faults(options.skip_bad)
-        found, duplicates = Extracted(cohort.table[None], cohort.feature_names), duplicate_rows(cohort.table)
+        found = Extracted(cohort.table[None], cohort.feature_names)
+        duplicates = duplicate_rows(_measurements(cohort, clinical))
+    if twice := sorted({*found.names} & {*clinical.names()}):
+        raise InputError(f"The table has the column {listed(twice)}, which is also what --clinical makes. Rename it.")
 
     cases = distinct_names(cohort.cases)
     labels = np.array([code[spelling(case.label)] for case in cases])
-    notes = [PHANTOM_NOTE] * cohort.phantom + [choice] * bool(choice) + cohort.notes
-    notes += _about_patients(cases) + _about_duplicates(cases, labels, duplicates)
+    notes = [PHANTOM_NOTE] * cohort.phantom + [order.note] * bool(order.note) + cohort.notes
+    notes += about_patients(cases) + about_duplicates(cases, labels, duplicates)
     return Dataset(
         cases,
-        classes,
+        order,
         labels,
         group_cases(cases, duplicates),
         clinical.beside(found.table, cases),
@@ -110,10 +124,41 @@ def take_in(
         found.overlays,
         clinical,
         found.clues,
+        cohort.roles,
+        settled,
         reasons,
         embedder,
         found.pictures,
     )
+
+
+def _settled_columns(cohort: Cohort) -> dict[str, Any]:
+    """Returns the roles as a recipe names them. Naming an image or a mask would drop a case's other modalities."""
+    one_scan = all(len(case.scans) == 1 and not case.scans[0].modality for case in cohort.cases)
+    roles = [role for role in ROLE_OPTIONS if role in cohort.roles and (one_scan or role not in ("image", "mask"))]
+    return {role: cohort.roles[role] for role in roles if not (role == "patient" and cohort.named_by_id)}
+
+
+def _measurements(cohort: Cohort, clinical: Clinical) -> np.ndarray:
+    """Returns what a table's copies are recognised by: its features or, if those are few, its clinical numbers too."""
+    assert cohort.table is not None
+    if cohort.table.shape[1] >= _ENOUGH_TO_RECOGNISE:
+        return cohort.table
+    return Clinical({name: [] for name, levels in clinical.levels.items() if not levels}).beside(
+        cohort.table, cohort.cases
+    )
+
+
+def _reject_blends(cohort: Cohort, clinical: Clinical) -> None:
+    """Synthetic rows cannot be kept with their originals as copies are, since they chain a whole class together."""
+    problems = {
+        id(cohort.cases[row]): (
+            f"Its values lie exactly between those of {listed([cohort.cases[end].name for end in ends])}, as SMOTE "
+            "makes them, and that leaks. Give only real cases; the classes are weighted equally without oversampling."
+        )
+        for row, ends in blended_rows(_measurements(cohort, clinical)).items()
+    }
+    cohort.reject(lambda case: problems.get(id(case), False))
 
 
 def _duplicates(sketches: list[Sketch], jobs: int) -> list[Pair]:
@@ -145,17 +190,16 @@ def _with_test(cohort: Cohort, test: Cohort) -> Cohort:
         )
     if (cohort.table is None) != (test.table is None):
         raise InputError("One of the cohort and --test holds images and the other features. Give two of a kind.")
+    # An id that both sheets have is taken for one patient, whether it names the patient or, without one, the case.
     ours, theirs = ([c.patient or c.name * one.named_by_id for c in one.cases] for one in (cohort, test))
-    if pair := zeros_apart(ours, theirs):
-        raise InputError(
-            f"The ids {listed(pair)}, of the cohort and of --test, differ only in leading zeros. If they are one "
-            "patient, keep them on one side; if not, give them different ids."
-        )
-    # An id that both sheets have is taken for one patient.
-    shared = {spelling(case.name) for case in cohort.cases} & {spelling(case.name) for case in test.cases}
-    for one, part in ((cohort, PARTS["train"]), (test, PARTS["test"])):
-        ids = shared if one.named_by_id else set()
-        one.cases = [replace(c, part=part, patient=c.name if spelling(c.name) in ids else c.patient) for c in one.cases]
+    keys = patient_keys(ours + theirs)
+    sides = keys[: len(ours)], keys[len(ours) :]
+    shared = (set(sides[0]) & set(sides[1])) - {""}
+    for one, part, own in zip((cohort, test), (PARTS["train"], PARTS["test"]), sides, strict=True):
+        one.cases = [
+            replace(case, part=part, patient=case.patient or case.name * (key in shared))
+            for case, key in zip(one.cases, own, strict=True)
+        ]
     return joined([cohort, test])
 
 
@@ -168,41 +212,3 @@ def _forget_placeholder(cohort: Cohort, given: set[str]) -> None:
         cohort.notes.append(
             f"{count:,} DICOM files of several classes share one patient id, so it is taken as a placeholder."
         )
-
-
-def _about_patients(cases: list[Case]) -> list[str]:
-    ids = [case.patient for case in cases]
-    notes, unknown = [], ids.count("")
-    if pair := zeros_apart(ids, ids):
-        notes.append(
-            f"Ids that differ only in leading zeros, such as {listed(pair)}, count as different patients. "
-            "If a spreadsheet dropped the zeros, put them back."
-        )
-    if not unknown:
-        return notes
-    which = (
-        "There are no patient ids"
-        if unknown == len(cases)
-        else f"There is no patient id for {counted(unknown, 'case')}"
-    )
-    return [
-        *notes,
-        f"{which}, so each such case counts as its own patient. If anyone has several, they can fall on both sides "
-        "of a split, and that leak makes the scores too high. Give a patient column or --patient-pattern "
-        "('([^/]+)/[^/]+$' takes each file's folder).",
-    ]
-
-
-def _about_duplicates(cases: list[Case], labels: np.ndarray, duplicates: list[Pair]) -> list[str]:
-    if not duplicates:
-        return []
-
-    def example(pairs: list[Pair]) -> str:
-        return f"such as '{cases[pairs[0][0]].name}' and '{cases[pairs[0][1]].name}'"
-
-    notes = [f"Found {counted(len(duplicates), 'duplicate pair')}, {example(duplicates)}. Copies count as one patient."]
-    if conflicts := [(a, b) for a, b in duplicates if labels[a] != labels[b]]:
-        notes.append(
-            f"The labels differ in {counted(len(conflicts), 'duplicate pair')}, {example(conflicts)}. Check them."
-        )
-    return notes

@@ -25,10 +25,13 @@ _UNEVEN = 1.5
 
 
 def plan_features(recipe: Recipe, cohort: Cohort, networks: bool = True) -> tuple[Recipe, list[Step]]:
-    if recipe.features.set != AUTO or cohort.table is not None:
+    """A network that the user has named is always used, and the study stops if it cannot be had."""
+    if AUTO not in recipe.features.sets or cohort.table is not None:
         return recipe, []
+    network = recipe.network
+    named = EMBEDDING in recipe.features.sets or (network.backbone, network.weights) != (Network().backbone, "")
+    with_network = f", and those of the frozen network {network.shareable().backbone}"
     if cohort.holds_volumes():
-        named = (recipe.network.backbone, recipe.network.weights) != (Network().backbone, "")
         masked = any(scan.mask for case in cohort.cases for scan in case.scans)
         chosen = f"{'anosmia' if masked else 'diffusion'}+{IBSI}" + f"+{EMBEDDING}" * named
         choice = (
@@ -36,27 +39,26 @@ def plan_features(recipe: Recipe, cohort: Cohort, networks: bool = True) -> tupl
             if masked
             else "IBSI features of each whole volume"
         )
-        step = Step(choice=choice, reason=f"The cases are volumes{'' if masked else ' without masks'}.")
-    elif obstacle := _obstacle(recipe) if networks else "Nothing is computed.":
+        reason = f"The cases are volumes{'' if masked else ' without masks'}."
+        step = Step(choice=choice + with_network * named, reason=reason)
+    elif obstacle := "Nothing is computed." if not networks else "" if named else _obstacle(recipe):
         chosen, step = "acos", Step(choice="Texture features alone", reason=f"The cases are 2D images. {obstacle}")
     else:
         chosen = f"acos+{EMBEDDING}"
         step = Step(
-            choice=f"Texture features, and those of the frozen network {recipe.network.shareable().backbone}",
+            choice=f"Texture features{with_network}",
             reason="The cases are 2D images. These families err differently, and nothing has to be trained.",
         )
     return load_recipe(recipe, features={"set": chosen}), [step]
 
 
 def _obstacle(recipe: Recipe) -> str:
-    gain = "would add a pretrained network's features, which gave five points of accuracy on public chest films."
+    gain = "would add a pretrained network's features, which usually predict better."
     if not has_extra():
         return f'Installing the extra "deep" (pip install "secondread[deep]") {gain}'
     try:
         frozen_graph(recipe.network)
     except DownloadError:
-        if recipe.network.weights:
-            raise
         return f"The network's weights cannot be downloaded. Connecting once {gain}"
     return ""
 
@@ -64,13 +66,14 @@ def _obstacle(recipe: Recipe) -> str:
 def planned(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[Step]]:
     """The recipe with nothing left open."""
     sections: dict[str, Any] = {
-        "cohort": {"classes": data.classes},
+        "cohort": data.settled,
         "features": {"set": data.features and data.features.set},
     }
     if recipe.decision.voters:
         return load_recipe(recipe, **sections), data.plan
     pictures = bool(data.features) and not data.modalities
-    families = recipe.decision.views or [EMBEDDING, "stages", "grid"] * bool(data.features) + [clinical.FAMILY]
+    usual = [EMBEDDING, "stages", "grid"] * bool(data.features) + [clinical.FAMILY] * bool(data.clinical.levels)
+    families = recipe.decision.views or usual
     views = data.names.views(families)
     cases = len(data.cases)
     costly = cases > _MANY or (not pictures and cases > _ENOUGH and data.table[0].size > _LARGE_TABLE)

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.stats import binom
 
 from secondread.bundle.predictions import prediction_table
-from secondread.evaluation.intervals import score
+from secondread.evaluation.intervals import Estimate, Scores, score
 from secondread.models.cascade import Outcomes, outcome_of, through
 from secondread.models.certainty import Judged
 from secondread.models.classifiers.base import highest
@@ -18,6 +18,7 @@ from secondread.study.fit import Fit
 from secondread.study.folds import Folds
 
 _PAIRS_LISTED, _FEATURES_LISTED = 8, 30
+_THRESHOLD_FACTOR = 0.75  # set by simulation: the scored folds already average some of that variance
 Columns = TypeVar("Columns", Verdict, Judged)
 
 
@@ -29,6 +30,7 @@ class Held(NamedTuple):
     probabilities: np.ndarray
     patients: np.ndarray
     refitted: bool
+    threshold_variance: float
 
 
 class Pooled:
@@ -46,6 +48,13 @@ class Pooled:
         self.by_fold = [fit.judged() for fit in self._fits]
         self.judged = self._pool(self.by_fold)
         self.verdict = Verdict(*self.judged[:2])
+        # Under cross-validation, each model sets its own operating point, often on its single worst case.
+        self._threshold_variance, self._catches_all = 0.0, False
+        if fits[0].inner.wanted.sensitivity and not folds.given:
+            ill, called = zip(*((fit.inner.labels > 0, fit.judged_within().predicted > 0) for fit in fits), strict=True)
+            specificities = [np.mean(~positive[~truth]) for truth, positive in zip(ill, called, strict=True)]
+            self._threshold_variance = _THRESHOLD_FACTOR * float(np.var(specificities, ddof=1))
+            self._catches_all = bool(called[0][ill[0]].all())
 
     def _pool(self, parts: list[Columns]) -> Columns:
         return type(parts[0])(*(np.concatenate(column)[self._order] for column in zip(*parts, strict=True)))
@@ -67,12 +76,33 @@ class Pooled:
     def names(self, outcomes: Outcomes) -> list[str]:
         return [" or ".join(self._data.classes[label] for label in members) for members in outcomes]
 
-    def held(self, labels: np.ndarray, verdict: Verdict, patients: np.ndarray | None = None) -> Held:
+    def held(self, labels: np.ndarray, verdict: Verdict) -> Held:
         """Cases labelled -1 are left out."""
-        patients, kept = self._data.patients[self.cases] if patients is None else patients, labels >= 0
+        patients, kept = self._data.patients[self.cases], labels >= 0
         predicted = verdict.predicted.reshape(-1, len(labels))
         chances = verdict.probabilities.reshape(*predicted.shape, -1)
-        return Held(labels[kept], predicted[:, kept], chances[:, kept], patients[kept], not self._folds.given)
+        variance = self._threshold_variance if verdict.predicted is self.verdict.predicted else 0
+        return Held(labels[kept], predicted[:, kept], chances[:, kept], patients[kept], not self._folds.given, variance)
+
+    def operating_point(self) -> dict[str, Estimate | None]:
+        """Returns the sensitivity and specificity of the later classes together against the first."""
+        held = self.held(self._data.labels[self.cases], self.verdict)
+        first = held.probabilities[..., 0]
+        both = held._replace(
+            labels=1 * (held.labels > 0),
+            predicted=1 * (held.predicted > 0),
+            probabilities=np.stack([first, 1 - first], -1),
+        )
+        metrics = self._scored(both)["metrics"]
+        return {"sensitivity": metrics["recall"], "specificity": metrics["specificity"]}
+
+    def _scored(self, held: Held, weighted: bool = False) -> Scores:
+        scores = score(*held, weighted)
+        # A threshold below every ill training case may miss fewer new ones than any count can show.
+        for sensitivity in (scores["metrics"].get("recall"), *(one["recall"] for one in scores["classes"][1:])):
+            if sensitivity and held.threshold_variance and self._catches_all:
+                sensitivity["high"] = 1.0
+        return scores
 
     def scores(self, saved: Fit) -> dict[str, Any]:
         data, labels = self._data, self._data.labels[self.cases]
@@ -93,29 +123,32 @@ class Pooled:
         labels: np.ndarray,
         verdict: Verdict,
         names: list[str],
-        patients: np.ndarray | None = None,
         weighted: bool = False,
     ) -> dict[str, Any]:
         if labels.max() < 0:
             return {"metrics": {}, "per_class": {}, "confusion": []}
-        scores = score(*self.held(labels, verdict, patients), weighted)
-        per_class = dict(zip(names, scores["classes"], strict=True))
-        return {"metrics": scores["metrics"], "per_class": per_class, "confusion": scores["confusion"]}
+        return _named(self._scored(self.held(labels, verdict), weighted), names)
 
     def _per_patient(self) -> dict[str, Any] | None:
-        """A patient's images of one label are scored as one: by their majority, and their mean probabilities."""
-        data = self._data
-        pairs = np.column_stack([data.patients[self.cases], data.labels[self.cases]])
-        units, unit, sizes = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
-        if len(units) == len(pairs):
+        """Scores each patient's cases as one: by their majority, and their mean probabilities.
+
+        That needs one label a patient. Parting a patient's cases by their labels would let the truth into the score.
+        """
+        held, classes = self.held(self._data.labels[self.cases], self.verdict), len(self._data.classes)
+        _, first, patient, sizes = np.unique(held.patients, return_index=True, return_inverse=True, return_counts=True)
+        if len(first) == len(patient) or (held.labels != held.labels[first][patient]).any():
             return None
-        chances = self.verdict.probabilities.reshape(-1, len(pairs), len(data.classes))
-        cast = np.eye(len(data.classes))[self.verdict.predicted.reshape(-1, len(pairs))]
-        means, votes = np.zeros((2, len(chances), len(units), len(data.classes)))
-        np.add.at(votes.swapaxes(0, 1), unit.ravel(), cast.swapaxes(0, 1))
-        np.add.at(means.swapaxes(0, 1), unit.ravel(), chances.swapaxes(0, 1))
+        means, votes = np.zeros((2, len(held.predicted), len(first), classes))
+        np.add.at(votes.swapaxes(0, 1), patient, np.eye(classes)[held.predicted].swapaxes(0, 1))
+        np.add.at(means.swapaxes(0, 1), patient, held.probabilities.swapaxes(0, 1))
         means /= sizes[:, None]
-        return self._score(units[:, 1], Verdict(highest(votes + means / 2), means), data.classes, units[:, 0])
+        joined = held._replace(
+            labels=held.labels[first],
+            predicted=highest(votes + means / 2),
+            probabilities=means,
+            patients=held.patients[first],
+        )
+        return _named(self._scored(joined), self._data.classes)
 
     def _phase(self, saved: Fit, number: int) -> dict[str, Any]:
         """Scored on every case that truly belongs to it, whatever the earlier phases said."""
@@ -164,3 +197,8 @@ class Pooled:
             "by_chance": float(by_chance),
             "most_often": listed,
         }
+
+
+def _named(scores: Scores, classes: list[str]) -> dict[str, Any]:
+    per_class = dict(zip(classes, scores["classes"], strict=True))
+    return {"metrics": scores["metrics"], "per_class": per_class, "confusion": scores["confusion"]}

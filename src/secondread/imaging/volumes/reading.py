@@ -47,6 +47,8 @@ def read_regions(
     if scan.mask:
         with _about("mask", scan.mask):
             mask = _open_mask(scan.mask, next(iter(volumes.values())), name, remarks)
+            if scan.mask_label is not None:
+                mask = _one_label(mask, scan.mask_label)
     for role, volume in volumes.items():
         with _about("mask", scan.mask):
             laid = (
@@ -79,6 +81,14 @@ def _open_mask(path: Path, image: Volume, name: str, remarks: list[str]) -> Mask
                 return mask
     remarks += ["The mask has no named regions, so --mask-name does not apply"] * bool(name)
     return read_mask(open_volume(path, as_mask=True), remarks)
+
+
+def _one_label(mask: Mask, label: int) -> Mask:
+    if not (inside := mask.labels == label).any():
+        raise InputError(
+            f"It has no label {label}, which the sheet's Label column gives. Correct the cell or the mask."
+        )
+    return Mask(np.where(inside, mask.labels, 0), mask.corner, mask.grid)
 
 
 def _checked(volume: Volume, several_frames: bool) -> Volume:

@@ -31,6 +31,11 @@ function show(name, answer) {
   }
   part(".status").textContent = answer.refer ? `Refer to a person. ${answer.reason}` : "Not referred.";
   part(".call").textContent = answer.predicted;
+  const own = answer.probabilities[answer.predicted];
+  if (own < Math.max(...Object.values(answer.probabilities))) {
+    const [reached, needed] = [own, answer.threshold].map((share) => `${Number((100 * share).toPrecision(2))}%`);
+    part(".threshold").textContent = `Not the most probable class, but at ${reached} it reaches its threshold of ${needed}.`;
+  }
   for (const [alt, jpeg] of [["The image", answer.picture], ["Where the network found this class", answer.heat_map]]) {
     if (!jpeg) continue;
     const figure = add(part(".images"), "figure");

@@ -11,11 +11,12 @@ from secondread.evaluation.paired import delong
 from secondread.evaluation.splits import Split
 from secondread.models.scaling import Scaler
 from secondread.parallel import each
+from secondread.report.sharing import FEWEST_PATIENTS
 from secondread.study.audit.origins import metadata
 from secondread.study.audit.trial import Finding, Trial
 from secondread.study.dataset import Dataset
 
-_WORTH_TELLING, _WORTH_TELLING_OF_ONE = 0.6, 0.7  # AUC
+WORTH_TELLING, _WORTH_TELLING_OF_ONE = 0.6, 0.7  # AUC
 _MOST_OF = 0.75  # of the recipe's gain over chance
 _SITE_CASES, _MOST_SITES = 10, 10
 _WORTH_A_WARNING, _CERTAIN = 0.05, 3.1  # a fall in AUC, and its z
@@ -51,7 +52,7 @@ def blind_controls(data: Dataset, trial: Trial, achieved: float) -> tuple[list[d
         control = trial.control([_standardised(values, trial.rows, split) for split in trial.splits])
         rows.append(control.row(kind, f"{title} alone"))
         least = 0.5 + _MOST_OF * (achieved - 0.5) if kind == "mask_volume" else 0  # size is often a real sign
-        if control.auc > max(control.luck, _WORTH_TELLING, least):
+        if control.auc > max(control.luck, WORTH_TELLING, least):
             text = f"{title} alone reaches AUC {control.auc:.2f}, where the model has {achieved:.2f}."
             findings.append(Finding(kind=kind, value=control.auc, text=text, advice=advice))
         elif control.betrayed and trial.classes > 2 and control.betrayed[1] > max(_WORTH_TELLING_OF_ONE, least):
@@ -61,15 +62,17 @@ def blind_controls(data: Dataset, trial: Trial, achieved: float) -> tuple[list[d
     return rows, findings
 
 
-class Baseline:
-    """Logistic regression on the study's features or, where each fold has its own network, on the cases' look."""
+class Logistic:
+    """Logistic regression on some values of every case, fitted and scored on the trial's folds."""
 
-    def __init__(self, data: Dataset, trial: Trial, jobs: int) -> None:
-        self._data, self._trial, self._jobs = data, trial, jobs
-        self._values = data.clues["look"] if data.pictures else data.table[0]
-        self._parts, chances = zip(*each(self._fit, trial.splits, jobs), strict=True)
-        self._chances = np.zeros((len(trial.rows), trial.classes))
-        self._chances[np.concatenate([split.test for split in trial.splits])] = np.vstack(chances)
+    def __init__(self, values: np.ndarray, trial: Trial, jobs: int = 1) -> None:
+        self._values, self._trial, self._jobs = values, trial, jobs
+        parts, chances = zip(*each(self._fit, trial.splits, jobs), strict=True)
+        self.parts, self.chances = list(parts), np.zeros((len(trial.rows), trial.classes))
+        self.chances[np.concatenate([split.test for split in trial.splits])] = np.vstack(chances)
+
+    def auc(self) -> float:
+        return _auc(self._trial.labels[self._trial.tested], self.chances[self._trial.tested])
 
     def _fit(self, split: Split) -> tuple[Part, np.ndarray]:
         known, new = part = _narrowed(*_standardised(self._values, self._trial.rows, split))
@@ -80,16 +83,23 @@ class Baseline:
             chances[:, line.classes_] = line.predict_proba(new)
         return part, chances
 
+
+class Baseline(Logistic):
+    """Logistic regression on the study's features or, where each fold has its own network, on the cases' look."""
+
+    def __init__(self, data: Dataset, trial: Trial, jobs: int) -> None:
+        super().__init__(data.clues["look"] if data.pictures else data.table[0], trial, jobs)
+        self._data = data
+
     def controls(self) -> tuple[list[dict[str, Any]], list[Finding]]:
         trial, findings = self._trial, []
-        shuffled = trial.control(list(self._parts), single_columns=False)
+        shuffled = trial.control(self.parts, single_columns=False)
         what = "a coarse summary of each scan" if self._data.pictures else "the same features"
-        plain = _auc(trial.labels[trial.tested], self._chances[trial.tested])
         rows = [
             shuffled._replace(auc=shuffled.chance).row("shuffled", f"Shuffled labels, in a ridge regression on {what}"),
-            shuffled._replace(auc=plain).row("baseline", f"Logistic regression on {what}"),
+            shuffled._replace(auc=self.auc()).row("baseline", f"Logistic regression on {what}"),
         ]
-        if shuffled.chance > _WORTH_TELLING:
+        if shuffled.chance > WORTH_TELLING:
             text = f"Labels shuffled among the patients still reach AUC {shuffled.chance:.2f}."
             advice = "The folds themselves give the class away. Use fewer folds, or more patients."
             findings.append(Finding(kind="shuffled", value=shuffled.chance, text=text, advice=advice))
@@ -101,7 +111,8 @@ class Baseline:
         for site, name in enumerate(self._data.sites.names[:_MOST_SITES]):
             test = np.intersect1d(np.flatnonzero(codes == site), trial.tested)
             train = np.flatnonzero(~np.isin(trial.patients, trial.patients[codes == site]))
-            if len(test) >= _SITE_CASES and np.ptp(trial.labels[test]) and len({*trial.labels[train]}) == trial.classes:
+            large = len(test) >= _SITE_CASES and len(np.unique(trial.patients[test])) >= FEWEST_PATIENTS
+            if large and np.ptp(trial.labels[test]) and len({*trial.labels[train]}) == trial.classes:
                 splits[name] = Split(train, test)
         # The test cases of a given split are never trained on, and a new site is out already.
         if len(trial.splits) == 1:
@@ -115,7 +126,7 @@ class Baseline:
         for (name, (_, test)), (_, unseen) in zip(
             splits.items(), each(self._fit, splits.values(), self._jobs), strict=True
         ):
-            labels, seen = trial.labels[test], self._chances[test]
+            labels, seen = trial.labels[test], self.chances[test]
             rows.append({"site": name, "cases": len(test), "seen": _auc(labels, seen), "unseen": _auc(labels, unseen)})
             z.append(delong(labels, seen, unseen, trial.patients[test], refitted=True).z)
         if not rows:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from secondread.cohort.case import spelling
-from secondread.cohort.clinical import FAMILY, MAX_LEVELS, categories
+from secondread.cohort.clinical import FAMILY, FEW_LEVELS, categories
+from secondread.cohort.patients import patient_keys
 from secondread.errors import counted, listed
 from secondread.study.audit.trial import Finding, Trial, auc_of_ranks
 from secondread.study.dataset import Dataset
@@ -16,8 +16,9 @@ _CHUNK = 512
 def duplicates(data: Dataset) -> list[Finding]:
     """Copies of one patient's own image with one label do no harm, and are only noted."""
     pairs = [(data.cases[a], data.cases[b]) for a, b in data.duplicates]
+    keys = patient_keys([case.patient for case in data.cases])
     across = {
-        "patients": [not a.patient or spelling(a.patient) != spelling(b.patient) for a, b in pairs],
+        "patients": [not keys[a] or keys[a] != keys[b] for a, b in data.duplicates],
         "classes": [data.labels[a] != data.labels[b] for a, b in data.duplicates],
         "the training and test parts": [(a.part == "test") != (b.part == "test") for a, b in pairs],
     }
@@ -25,7 +26,9 @@ def duplicates(data: Dataset) -> list[Finding]:
         return []
     where = ", ".join(f"{sum(joins):,} across {what}" for what, joins in across.items() if any(joins))
     text = f"Found {counted(count, 'pair')} of duplicates or near duplicates: {where}."
-    advice = "They were kept to one side of every split. Correct the ids and labels of the pairs that the report lists."
+    advice = (
+        "They were kept to one side of every split. Correct the ids and labels of the pairs that private.html lists."
+    )
     return [Finding(kind="duplicates", value=count, text=text, advice=advice)]
 
 
@@ -62,12 +65,12 @@ def _telling_codes(data: Dataset, trial: Trial, columns: np.ndarray) -> dict[str
     """Columns of a few values or categories that sort the classes in no order of size."""
     coded = {}
     for column in columns:
-        if len(np.unique((values := data.table[0, trial.rows, column])[: 10 * MAX_LEVELS])) <= MAX_LEVELS:
+        if len(np.unique((values := data.table[0, trial.rows, column])[: 10 * FEW_LEVELS])) <= FEW_LEVELS:
             coded[data.feature_names[column]] = np.unique(values, return_inverse=True)[1]
     for name, levels in data.clinical.levels.items():
         if levels:
             coded[f"{FAMILY}_{name}"] = 1 + categories([data.cases[i].facts[name] for i in trial.rows]).codes
-    coded = {name: codes for name, codes in coded.items() if 1 < codes.max() <= MAX_LEVELS}
+    coded = {name: codes for name, codes in coded.items() if codes.max() > 1}
     strengths = {name: trial.cramers_v(codes, trial.members.shape[1])[0] for name, codes in coded.items()}
     luck = max((each[1:].max() for each in strengths.values()), default=0)
     return {name: float(each[0]) for name, each in strengths.items() if each[0] > max(luck, _TOO_GOOD_FOR_A_CODE)}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from secondread.cohort.clinical import Groups, categories
+from secondread.report.sharing import FEWEST_PATIENTS
 from secondread.study.audit.trial import Finding, Trial
 from secondread.study.dataset import Dataset
 
@@ -41,6 +42,8 @@ def metadata(data: Dataset) -> np.ndarray | None:
 def associations(data: Dataset, trial: Trial) -> tuple[list[dict[str, Any]], list[Finding]]:
     rows, findings = [], []
     for kind, (names, codes) in traits(data).items():
+        if not np.ptp(codes[trial.rows]):
+            continue
         # The rarest levels count as one, and so do the gaps.
         levels = np.where(codes < 0, _MOST_LEVELS + 1, np.minimum(codes, _MOST_LEVELS))[trial.rows]
         titles = dict(enumerate(names)) | {_MOST_LEVELS: "rare", _MOST_LEVELS + 1: "not given"}
@@ -52,8 +55,10 @@ def associations(data: Dataset, trial: Trial) -> tuple[list[dict[str, Any]], lis
         if p <= 1 / len(strengths) and strength**2 - np.mean(strengths[1:] ** 2) > _WORTH_TELLING**2:
             own, others = (part / part.sum(axis=1, keepdims=True) for part in (counts, counts.sum(0) - counts))
             label, level = np.unravel_index((own - others).argmax(), own.shape)
+            shareable = len(np.unique(trial.patients[levels == level])) >= FEWEST_PATIENTS
+            named = f"'{titles[int(level)]}'" if shareable else "that of a few patients"
             text = (
-                f"The class goes with the {title} (Cramér's V {strength:.2f}): it is '{titles[int(level)]}' for "
+                f"The class goes with the {title} (Cramér's V {strength:.2f}): it is {named} for "
                 f"{own[label, level]:.0%} of the '{data.classes[label]}' cases "
                 f"and {others[label, level]:.0%} of the rest."
             )

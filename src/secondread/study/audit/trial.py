@@ -6,14 +6,13 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 from scipy.stats import rankdata
 
-from secondread.evaluation.splits import Split, sample_rows
+from secondread.evaluation.splits import Split, patient_folds, patients_per_class, sample_rows
 from secondread.study.dataset import Dataset
-from secondread.study.folds import Folds
 
 MOST_CASES = 3000
 SHUFFLES = 999
 _MODELLED = 200  # of the shuffles are also given to each control model
-_MOST_FOLDS = 10
+_MOST_FOLDS, _USUAL_FOLDS = 10, 5
 _DEVIATIONS = 3.1  # one in a thousand, so that a clean cohort passes every check
 
 
@@ -40,25 +39,24 @@ class Control(NamedTuple):
 
 
 class Trial:
-    """The first repeat's folds, merged into ten if there are more. A large cohort is sampled."""
+    """A large cohort is sampled. Folds that are many, or that lack a class, are cut anew: labels are shuffled within
+    a fold, and within one of a single patient they cannot move."""
 
-    def __init__(self, data: Dataset, folds: Folds, seed: int) -> None:
-        rng, splits = np.random.default_rng([seed, 2]), folds.repeats[0]
+    def __init__(self, data: Dataset, splits: list[Split], seed: int) -> None:
+        rng = np.random.default_rng([seed, 2])
+        lacking = any(len(np.unique(data.labels[split.test])) < len(data.classes) for split in splits)
+        if len(splits) > _MOST_FOLDS or (len(splits) > 1 and lacking):
+            splits = recut(data, np.concatenate([split.test for split in splits]), seed)
         fold = np.full(len(data.cases), -2)
         fold[splits[0].train] = -1
         for number, split in enumerate(splits):
-            fold[split.test] = number % _MOST_FOLDS
+            fold[split.test] = number
         used = np.flatnonzero(fold > -2)
         self.rows = used[sample_rows(2 * data.labels[used] + (fold[used] >= 0), MOST_CASES, rng)]
         self.labels, self.patients, fold = data.labels[self.rows], data.patients[self.rows], fold[self.rows]
         self.classes, self.tested = len(data.classes), np.flatnonzero(fold >= 0)
         self.splits = [Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold[fold >= 0])]
-        # Labels move between whole patients of one fold, so that each fold keeps its balance.
-        _, first, patient = np.unique(self.patients, return_index=True, return_inverse=True)
-        shuffled = np.tile(self.labels[first], (SHUFFLES, 1))
-        for members in (fold[first] == k for k in np.unique(fold)):
-            shuffled[:, members] = rng.permuted(shuffled[:, members], axis=1)
-        self.versions = np.vstack([self.labels, shuffled[:, patient]])
+        self.versions = np.vstack([self.labels, _shuffled(self.labels, self.patients, fold, rng)])
         """[version, case]: the true labels, and then each shuffle."""
         self.members = self.versions[: 1 + _MODELLED].T[..., None] == np.arange(self.classes)
         """[case, version, class]"""
@@ -96,6 +94,31 @@ class Trial:
         phi = np.sum(counts**2 / np.maximum(rows * columns, 1), axis=(1, 2)) - 1
         freedom = max(1, min(np.count_nonzero(rows[0]), np.count_nonzero(columns[0])) - 1)
         return np.sqrt(phi.clip(0) / freedom), counts[0]
+
+
+def recut(data: Dataset, rows: np.ndarray, seed: int) -> list[Split]:
+    """Returns up to five folds of these cases by patient, each with every class."""
+    labels, patients = data.labels[rows], data.patients[rows]
+    count = max(2, min(_USUAL_FOLDS, patients_per_class(labels, patients).min()))
+    splits = patient_folds(labels, patients, count, np.random.default_rng([seed, 3]))
+    return [Split(rows[train], rows[test]) for train, test in splits]
+
+
+def _shuffled(labels: np.ndarray, patients: np.ndarray, fold: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Returns many shuffles of the labels that keep the cohort's design.
+
+    Patients of one class exchange it with others of their fold, so that each fold keeps its balance. Where a patient
+    has several classes, as in a paired study, the labels move among that patient's own cases.
+    """
+    _, first, patient = np.unique(patients, return_index=True, return_inverse=True)
+    mixed = np.bincount(patient, labels != labels[first][patient]) > 0
+    of_patients = np.tile(labels[first], (SHUFFLES, 1))
+    for members in ((fold[first] == k) & ~mixed for k in np.unique(fold)):
+        of_patients[:, members] = rng.permuted(of_patients[:, members], axis=1)
+    shuffled, cases = of_patients[:, patient], np.flatnonzero(mixed[patient])
+    cases = cases[np.argsort(patient[cases], kind="stable")]
+    shuffled[:, cases] = labels[cases][np.argsort(patient[cases] + rng.random((SHUFFLES, len(cases))), axis=1)]
+    return shuffled
 
 
 def _luck(null: np.ndarray) -> float:

@@ -100,6 +100,15 @@ def part_axis(key: str, given: Several, found: list[str]) -> Axis:
     return {name: {"selection": {key: parts}} for name, parts in choices.items()}
 
 
+def classifier_names(given: Several, own: list[str]) -> list[str]:
+    """Returns the classifiers that were asked for, with a recipe's `own` in place of "all"."""
+    return [name for name in _known("--classifiers", given, own, [*CLASSIFIERS, VOTE]) if name != VOTE]
+
+
+def wants_own_voters(given: Several) -> bool:
+    return "all" in _expanded(given, ["all"])
+
+
 def combine(
     recipes: dict[str, Recipe], axes: dict[str, Axis], classifiers: Several, cohorts: Sequence[Names] = ()
 ) -> list[Entry]:
@@ -107,8 +116,7 @@ def combine(
     axes, entries, seen = {title: axis for title, axis in axes.items() if axis}, [], set()
     for title, *picked in product(recipes, *axes.values()):
         base = recipes[title]
-        voters = _known("--classifiers", classifiers, list(base.decision.voters), [*CLASSIFIERS, VOTE])
-        voters = [name for name in voters if name != VOTE]
+        voters = classifier_names(classifiers, list(base.decision.voters))
         sections: dict[str, dict[str, Any]] = {}
         if voters and set(voters) != set(base.decision.voters):
             sections["decision"] = {"voters": {v: base.decision.voters.get(v, {}) for v in voters}, "pairs": []}

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from secondread.cohort.patients import group_cases
 from secondread.cohort.reading import Source
 from secondread.errors import InputError, listed
 from secondread.features.sets import AUTO, EMBEDDING
@@ -20,6 +21,7 @@ from secondread.study.fitting import fit_folds
 from secondread.study.folds import cut_folds
 from secondread.study.intake import open_cohort, take_in
 from secondread.study.planning import planned
+from secondread.study.requirements import require_order
 from secondread.study.summary import describe_cohort, list_irregularities, tell
 from secondread.terminal import Terminal
 
@@ -36,9 +38,25 @@ class Field:
         with self._named():
             self.data = self.dataset(first)
             tell(self.data, terminal)
-            self.folds = cut_folds(self.data, first, repeat_given=True)
         self.names = self.data.names
-        terminal.notes(self.folds.notes)
+
+    def cut(self, recipes: list[Recipe]) -> None:
+        """Cuts the folds that all these recipes share. Cases that any of them finds to be copies stay together."""
+        with self._named():
+            duplicates = sorted({pair for recipe in recipes for pair in self.dataset(recipe).duplicates})
+            patients = group_cases(self.data.cases, duplicates)
+            self._datasets = {
+                key: replace(data, patients=patients, duplicates=duplicates) for key, data in self._datasets.items()
+            }
+            self.data = next(iter(self._datasets.values()))
+            # A recipe that harmonises asks more of the cohort, and the folds are the same for all.
+            self.folds = cut_folds(self.data, max(recipes, key=lambda one: one.cohort.harmonise), repeat_given=True)
+        self._terminal.notes(self.folds.notes)
+
+    def with_voters(self, recipe: Recipe) -> Recipe:
+        """Returns the recipe with the voters that it would be given on this cohort."""
+        with self._named():
+            return load_recipe(recipe, decision=planned(recipe, self.dataset(recipe))[0].decision.model_dump())
 
     @contextmanager
     def _named(self) -> Iterator[None]:
@@ -54,24 +72,26 @@ class Field:
                 self.names.columns(part.get("families", []), part.get("modalities", []))
 
     def dataset(self, recipe: Recipe) -> Dataset:
-        """Read once for each way of describing the cases. The first decides the patients and the classes."""
+        """Read once for each way of describing the cases."""
         first = next(iter(self._datasets.values()), None)
-        key = recipe.model_dump_json(include={"image", "augmentation", "features"})
-        if {EMBEDDING, AUTO} & {*recipe.features.sets}:  # all backbones are fine-tuned on the same pictures
-            key += recipe.network.model_dump_json(exclude={"backbone", "weights"} if recipe.fine_tunes() else None)
+        key = recipe.cohort.model_dump_json(include={"clinical", "include", "exclude"})
         if first and not first.features and "head" not in recipe.decision.voters:
-            return first
+            key = next((known for known in self._datasets if known.startswith(key)), key)  # a table is as it is
+        else:
+            key += recipe.model_dump_json(include={"image", "augmentation", "features"})
+            if {EMBEDDING, AUTO} & {*recipe.features.sets}:  # all backbones are fine-tuned on the same pictures
+                key += recipe.network.model_dump_json(exclude={"backbone", "weights"} if recipe.fine_tunes() else None)
         if key not in self._datasets:
-            recipe = load_recipe(recipe, cohort={"classes": first and first.classes})
             data = take_in(open_cohort(self._source, recipe, None)[0], self._test, recipe, self._jobs, self._terminal)
             if first and (odd := {case.name for case in data.cases} ^ {case.name for case in first.cases}):
                 raise InputError(f"Only some entries can use {listed(sorted(odd))}. Remove them from the cohort.")
-            self._datasets[key] = replace(data, patients=first.patients) if first else data
+            self._datasets[key] = data
+        require_order(self._datasets[key].order, recipe)
         return self._datasets[key]
 
     def describe(self) -> dict[str, Any]:
         validation = {"given_split": self.folds.given, "folds": len(self.folds.repeats[0])}
-        return {"name": self.name, **describe_cohort(self.data), **validation} | list_irregularities(
+        return {"name": self.name, **describe_cohort(self.data, self.folds), **validation} | list_irregularities(
             self.data, self.folds.notes
         )
 

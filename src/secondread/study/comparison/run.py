@@ -1,5 +1,6 @@
 """A whole comparison."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Sequence
@@ -15,21 +16,25 @@ from secondread.cohort.reading import Source, as_list
 from secondread.errors import InputError, counted, listed, printable
 from secondread.evaluation.metrics import PLAIN
 from secondread.output import csv_bytes, require_writable
+from secondread.ownership import OutputFolder
 from secondread.parallel import worker_count
-from secondread.recipes.loading import load_recipe
+from secondread.recipes.loading import DEFAULT, load_recipe
 from secondread.recipes.schema import Recipe
 from secondread.report.comparison import render_comparison
 from secondread.study import folder
 from secondread.study.comparison import entries as choices
 from secondread.study.comparison import tables
+from secondread.study.comparison.conclusion import conclusion
 from secondread.study.comparison.entries import Entry, Several
 from secondread.study.comparison.field import Field
+from secondread.study.comparison.outcomes import Outcome
 from secondread.study.dataset import study_digest
-from secondread.study.intake import open_cohort, ready_network
+from secondread.study.intake import ready_network
 from secondread.terminal import Terminal
 
 COMPARISON_FORMAT = 1
 _TABLES = ("scores", "ranks", "contrasts", "paired", "folds", "predictions")
+_OWN_KEYS = {"clinical", "include", "exclude", "harmonise", "subgroups"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +105,7 @@ def compare(
         "features": {"mask_labels": mask_labels, "mask_name": mask_name},
         "cohort": reading | {"classes": classes},
     }
-    recipes = _recipes(sources[0], choices.as_items(recipe) or [None], budget, sections, bool(selectors))
+    recipes = _recipes(choices.as_items(recipe) or [None], budget, sections, bool(selectors))
     asked = any(map(choices.as_items, (selectors, classifiers, backbones, families, modalities, copies)))
     if len(recipes) == 1 and not asked and "head" not in next(iter(recipes.values())).decision.voters:
         selectors = "all"
@@ -109,8 +114,9 @@ def compare(
         "augmentation": choices.copies_axis(copies),
         "selector": choices.selector_axis(selectors),
     }
-    first = choices.combine(recipes, axes, classifiers)[0].recipe  # a slip in a name shows before any reading
-    with cluster.connected(scheduler, terminal.say):
+    first = choices.combine(recipes, axes, None)[0].recipe  # a slip in a name shows before any reading
+    choices.classifier_names(classifiers, [])
+    with cluster.connected(scheduler, terminal.say), contextlib.ExitStack() as stack:
         fields = [
             Field(*named, test, first, jobs, terminal) for named in zip(_cohort_names(sources), sources, strict=True)
         ]
@@ -120,18 +126,33 @@ def compare(
         }
         for field in fields:
             field.require([choice["selection"] for axis in parts.values() for choice in axis.values()])
+        if choices.wants_own_voters(classifiers):  # a recipe that leaves them to the plan has none yet
+            recipes = {name: fields[0].with_voters(one) for name, one in recipes.items()}
         entries = choices.combine(recipes, parts | axes, classifiers, [field.names for field in fields])
         _require_a_contest(fields, entries, metric, bool(axes["augmentation"] or axes["backbone"]))
+        for field in fields:
+            field.cut([entry.recipe for entry in entries])
         studies = [
             (one.name, study_digest(one.recipe, field.dataset(one.recipe))) for field in fields for one in entries
         ]
         identity = hashlib.sha256(repr([metric, studies]).encode()).hexdigest()
-        if not overwrite:
-            folder.require_same_study(out, identity, [f"{name}.csv" for name in _TABLES])
+        names = [f"{name}.csv" for name in _TABLES]
+        destination = stack.enter_context(folder.claimed(out, identity, overwrite, terminal, names))
 
         terminal.say(f"Comparing {len(entries)} entries on {counted(len(fields), 'cohort')}")
         with terminal.progress("Comparing", 100 * len(fields)) as advance:
             outcomes = [one for field in fields for one in field.play(entries, lambda share: advance(100 * share), out)]
+        return _conclude(destination, identity, fields, entries, outcomes, metric)
+
+
+def _conclude(
+    destination: OutputFolder,
+    identity: str,
+    fields: list[Field],
+    entries: list[Entry],
+    outcomes: list[Outcome],
+    metric: str,
+) -> Comparison:
     scores, paired = tables.score_table(outcomes), tables.paired_table(outcomes)
     ranking = tables.ranking(outcomes, scores, metric)
     results = {
@@ -150,30 +171,34 @@ def compare(
             for entry in entries
         ],
         "ranking": ranking,
+        "conclusion": conclusion(ranking, scores, paired),
     }
     ranks, contrasts = pd.DataFrame(ranking["entries"]), pd.DataFrame(ranking["contrasts"])
     by_fold, predictions = tables.stacked(outcomes, "folds"), tables.stacked(outcomes, "predictions")
-    done = Comparison(out, results, scores, ranks, contrasts, paired, by_fold, predictions)
+    done = Comparison(destination.path, results, scores, ranks, contrasts, paired, by_fold, predictions)
     files = {f"{name}.csv": csv_bytes(getattr(done, name)) for name in _TABLES}
-    folder.write_files(out, results, render_comparison(results, scores, paired), files)
+    folder.write_files(destination, results, render_comparison(results, scores, paired), files)
     return done
 
 
-def _recipes(
-    source: Source, given: list[Any], budget: str | None, sections: dict[str, Any], selecting: bool
-) -> dict[str, Recipe]:
-    """All take the first one's cohort options and folds and, where selectors are compared, its size of search.
+def _recipes(given: list[Any], budget: str | None, sections: dict[str, Any], selecting: bool) -> dict[str, Recipe]:
+    """All share their cases, and take the first one's folds and, where selectors are compared, its size of search.
 
-    Without a recipe, that of the paper on such a cohort is varied.
+    Each keeps its own choice of columns to learn from, and of harmonising.
     """
-    cohort, first = open_cohort(source, given[0] or "acos", budget, **sections)
-    if not given[0] and cohort.holds_volumes():
-        first = load_recipe("anosmia", budget, **sections)
-    shared = {"cohort": first.cohort.model_dump(), "validation": first.validation.model_dump(exclude={"inner_folds"})}
+    recipes = [load_recipe(one or DEFAULT, budget, **sections) for one in given]
+    cohort: dict[str, Any] = {}
+    for recipe in recipes:
+        for key, value in recipe.cohort.model_dump(exclude=_OWN_KEYS, exclude_defaults=True).items():
+            if cohort.setdefault(key, value) != value:
+                raise InputError(
+                    f"The recipes differ in cohort.{key} ({cohort[key]} and {value}), and must be compared on the same "
+                    f"cases. Give --{key.replace('_', '-')} for all of them."
+                )
+    shared = {"cohort": cohort, "validation": recipes[0].validation.model_dump(exclude={"inner_folds"})}
     if selecting:
-        shared["selection"] = first.selection.model_dump(include={"agents", "iterations"})
-    others = [load_recipe(one, budget, **(sections | shared)) for one in given[1:]]
-    return dict(zip(choices.recipe_names(given), [first, *others], strict=True))
+        shared["selection"] = recipes[0].selection.model_dump(include={"agents", "iterations"})
+    return dict(zip(choices.recipe_names(given), [load_recipe(one, None, **shared) for one in recipes], strict=True))
 
 
 def _shared(lists: list[list[str]]) -> list[str]:
@@ -198,8 +223,8 @@ def _require_a_contest(fields: list[Field], entries: list[Entry], metric: str, o
     for field in fields:
         if of_images and not field.data.features:
             raise InputError(f"'{field.name}' is a table, which has no images. Drop --copies and --backbones.")
-        tested = {label for split in field.folds.repeats[0] for label in field.data.labels[split.test]}
-        if len(tested) < 2 and metric != "accuracy":
+        tested = {label for label, case in zip(field.data.labels, field.data.cases, strict=True) if case.part == "test"}
+        if len(tested) == 1 and metric != "accuracy":
             raise InputError(f"The test cases of '{field.name}' are all of one class. Give --metric accuracy.")
         for entry in entries:
             field.dataset(entry.recipe).columns(entry.recipe.selection)
