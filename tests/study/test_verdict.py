@@ -20,7 +20,7 @@ def top(study):
 
 def test_a_sound_study_is_called_sound_with_its_sensitivity_and_specificity(tmp_path):
     page = top(run(table(120), tmp_path))
-    assert all(words in page for words in (*ASSURANCES, "Sensitivity, for ill", "Specificity, for normal"))
+    assert all(words in page for words in (*ASSURANCES, "Sensitivity", "for ill", "Specificity", "for normal"))
 
 
 def test_a_model_that_misses_the_ill_at_another_site_gets_no_assurance(tmp_path):

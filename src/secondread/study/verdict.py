@@ -39,7 +39,7 @@ def verdict_of(results: dict[str, Any]) -> StudyVerdict:
     else:
         details.append("The audit found nothing, which does not rule out a confound.")
     if not results["validation"]["given_split"]:
-        details.append("It was cross-validated within one cohort, which shows nothing about another hospital.")
+        details.append("Cross-validation within one cohort shows nothing about another hospital.")
     headline = doubts[0].headline if doubts else "The model separates the classes on patients that it has not seen."
     return StudyVerdict(headline=headline, details=details, doubtful=bool(doubts))
 
