@@ -177,3 +177,10 @@ def test_an_option_that_the_cohort_would_ignore_is_refused(phantoms, tmp_path):
         secondread.run(table(), tmp_path, backbone="densenet", quiet=True)
     with pytest.raises(secondread.InputError, match="--patient names a column"):
         secondread.check(phantoms.parent, patient="patient", quiet=True)
+
+
+def test_a_resolved_recipe_takes_a_test_sheet_with_other_headings(tmp_path):
+    first = secondread.run(table().assign(site="a", id=range(40)), tmp_path / "a", light_recipe(), quiet=True)
+    test = table(seed=1).drop(columns="patient").rename(columns={"label": "diagnosis"}).assign(subject=range(40))
+    again = secondread.run(table().assign(site="a", id=range(40)), tmp_path / "b", first.out / "recipe.toml", test=test)
+    assert again.results["cohort"]["without_patient_id"] == 0

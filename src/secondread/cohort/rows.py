@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, CohortOptions, Purpose, spelling
-from secondread.cohort.columns import find, find_facts, find_origin, find_roles, key
+from secondread.cohort.columns import ROLE_OF, find, find_facts, find_origin, find_roles, key, named_columns
 from secondread.cohort.label_sheets import require_feature_table
 from secondread.cohort.patients import patient_keys
 from secondread.cohort.phantoms import PHANTOM_SITE
@@ -29,9 +29,7 @@ def cohort_from_sheet(
 ) -> Cohort:
     """`folder` is where the sheet lies, if it is a file. `features` names the columns that a model needs."""
     header, labelled, files = sheet.header, purpose != "predict", Files(folder or Path())
-    if purpose != "train":  # new cases need not have the site or the split that a study's own sheet had
-        lacking = [role for role in ("site", "split") if not find(header, getattr(options, role))]
-        options = options.model_copy(update=dict.fromkeys(lacking, ""))
+    options = options.model_copy(update=dict.fromkeys(_may_differ(header, options, purpose), ""))
     roles = find_roles(header, options, labelled, (row.cells for row in islice(sheet.rows(), _LARGE_SAMPLE)))
     facts, origin = find_facts(header, options, roles), find_origin(header, options, roles)
     excluded = {place for name in options.exclude for place in find(header, name)}
@@ -127,6 +125,21 @@ def cohort_from_sheet(
     ]
     cohort.keep([i for i in range(len(lines)) if i not in problems])
     return cohort
+
+
+def _may_differ(header: list[str], options: CohortOptions, purpose: Purpose) -> list[str]:
+    """Returns the roles to find by their headings, although a study has named their columns in its own sheet.
+
+    New cases need no site or split, and a test sheet may use another of a role's usual headings.
+    """
+    absent = {
+        role: name for role, name in named_columns(options).items() if purpose != "train" and not find(header, name)
+    }
+    return [
+        role
+        for role, name in absent.items()
+        if role in ("site", "split") or (purpose == "test" and ROLE_OF.get(key(name)) == role)
+    ]
 
 
 def _require_named(header: list[str], options: CohortOptions, free: set[int], of_images: bool) -> None:
