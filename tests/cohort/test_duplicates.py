@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from secondread.cohort.case import Case
-from secondread.cohort.copied_rows import blended_rows, duplicate_rows
+from secondread.cohort.copied_rows import blended_rows, count_rough_blends, duplicate_rows
 from secondread.cohort.duplicates import duplicate_images
 from secondread.cohort.patients import group_cases
 from secondread.cohort.phantoms import chest
@@ -103,7 +103,7 @@ def correlated(rng, rank, noise):
 )
 def test_strangers_are_neither_copies_nor_blends(strangers):
     for table in (strangers(np.random.default_rng(seed)) for seed in range(5)):
-        assert (duplicate_rows(table), blended_rows(table)) == ([], {})
+        assert (duplicate_rows(table), blended_rows(table), count_rough_blends(table)) == ([], {}, 0)
 
 
 def test_a_long_table_is_searched_in_parts():
@@ -116,7 +116,7 @@ def test_real_tables_have_only_their_equal_rows_as_copies(data):
     for path in [*data.glob("radmlbench/datasets/*.gz"), *(data / name for name in names)]:
         frame = pd.read_csv(path).select_dtypes("number").drop(columns=["ID", "Target"], errors="ignore")
         assert [later for _, later in duplicate_rows(frame.to_numpy())] == list(frame.index[frame.duplicated()]), path
-        assert not blended_rows(frame.to_numpy()), path
+        assert not blended_rows(frame.to_numpy()) and not count_rough_blends(frame.to_numpy()), path
 
 
 def test_ids_and_copies_chain_into_one_patient():

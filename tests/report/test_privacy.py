@@ -85,10 +85,19 @@ def test_no_score_rests_on_under_five_patients(tmp_path):
     assert "\N{EN DASH}" not in cells(report, "Large")
 
 
+def test_two_test_patients_get_no_score_and_a_rare_category_no_name(tmp_path):
+    frame = table(60).assign(surgeon=["Ash", "Ash", "Birch"] * 19 + ["Rarity", "Ash", "Ash"])
+    study = secondread.run(frame, tmp_path / "a", budget="quick", clinical="surgeon", quiet=True)
+    assert "surgeon=ash" in readable(study.report) and "rarity" not in readable(study.report).lower()
+    study = secondread.run(frame[:58], tmp_path / "b", budget="quick", test=frame[58:], quiet=True)
+    assert not re.search(r"\d\.\d{3}<small>", readable(study.report))
+
+
 def test_a_class_of_few_scored_patients_has_no_score_of_its_own(tmp_path):
     frame = table(80).assign(split=np.where((np.arange(80) < 6) | (np.arange(80) % 8 == 0), "test", "train"))
     study = secondread.run(frame, tmp_path, light_recipe(), sensitivity=0.8, quiet=True)
     report, recall = readable(study.report), study.results["metrics"]["recall"]
     figure = "{value:.3f}<small>{low:.3f} to {high:.3f}".format(**recall)
     assert figure not in report and "Confusion matrix" not in report and "Too few patients" in report
+    assert f"{study.results['metrics']['balanced_accuracy']['value']:.3f}<small>" not in report
     assert figure in readable(tmp_path / "private.html")

@@ -57,6 +57,23 @@ def test_smote_rows_are_refused_or_skipped(tmp_path):
     assert at_chance(frame, tmp_path, skip_bad=True).predictions.patient.tolist() == real.patient.tolist()
 
 
+@pytest.mark.parametrize(("columns", "decimals"), [(5, 2), (10, 2), (10, 1)])
+def test_a_rounded_table_with_smote_rows_is_refused_whole(columns, decimals):
+    real, rng = np.random.default_rng(0).standard_normal((125, columns)), np.random.default_rng(1)
+    first = rng.integers(25, size=75)
+    nearest = np.linalg.norm(real[:25, None] - real[:25], axis=2).argsort(axis=1)[first, rng.integers(1, 6, 75)]
+    rows = np.vstack([real, real[first] + rng.random((75, 1)) * (real[nearest] - real[first])]).round(decimals)
+    frame = pd.DataFrame(rows).add_prefix("f").assign(label=[1] * 25 + [0] * 100 + [1] * 75)
+    with pytest.raises(secondread.InputError, match="SMOTE"):
+        secondread.check(frame, skip_bad=True, quiet=True)
+
+
+@pytest.mark.parametrize(("columns", "decimals"), [(10, 0), (4, 1)])
+def test_coarsely_rounded_copies_count_as_one_patient(columns, decimals):
+    frame = table(100, columns, signal=0).drop(columns="patient")
+    assert secondread.check(pd.concat([frame, frame.round(decimals)]), quiet=True)["cohort"]["patients"] <= 110
+
+
 @pytest.mark.parametrize("column", ["patient", "id"])
 @pytest.mark.parametrize("forms", [("P{:03}", "p-{:03}", "P {}"), ("{:03}", "{}", "{}.0"), ("12-3{:02}", "123{:02}")])
 def test_spellings_of_an_id_are_one_patient(tmp_path, column, forms):
@@ -83,7 +100,17 @@ def features_of(frame, **options):
     [
         *("time", "OS_months", "Survival.time", "PFS (days)", "followUp", "FU_yrs", "days_to_death", "futime"),
         *("Time - diagnosis to last follow-up (days)", "LRC_months", "event", "Vital status", "age_at_death"),
-        *("StudyDate", "date_of_surgery", "scan_year", "length of stay"),
+        *(
+            "StudyDate",
+            "date_of_surgery",
+            "scan_year",
+            "length of stay",
+            "timetodeath",
+            "TTP",
+            "rectime",
+            "fuyears",
+            "DFI",
+        ),
     ],
 )
 def test_follow_up_is_a_feature_only_if_named(heading):
@@ -99,6 +126,7 @@ def test_follow_up_is_a_feature_only_if_named(heading):
     "headings",
     [
         ["time_to_peak", "MeanTransitTime", "prothrombin time", "age_years", "pack_years", "volume_day_7"],
+        ["T2_time", "os_calcis_bmd", "TTP", "MTT", "lifetime_risk"],
         ["Left-Caudate", "smoking_status", "followup_original_glcm_Contrast", "RNFL_OS", "RNFL_OD", "dose"],
     ],
 )

@@ -38,6 +38,18 @@ def test_a_batch_sheets_label_picks_each_region(tmp_path):
     assert found.stat_mean.tolist() == [10, 20]
 
 
+def test_a_class_column_named_label_never_picks_the_region(tmp_path):
+    sheet = pd.read_csv(write_bulb_phantoms(tmp_path, {"1": 4, "2": 4}))
+    sheet = sheet.rename(columns={"image_flair": "Image", "mask_flair": "Mask", "label": "Label"})
+    sheet[["Image", "Mask", "Label"]].to_csv(tmp_path / "a.csv", index=False)
+    sheet[["Image", "Mask"]].to_csv(tmp_path / "b.csv", index=False)
+    model = secondread.run(
+        tmp_path / "a.csv", tmp_path / "out", label="Label", folds=2, features="ibsi", quiet=True
+    ).model
+    first, second = (model.predict(tmp_path / name, quiet=True).p_2.tolist() for name in ("a.csv", "b.csv"))
+    assert first == second
+
+
 @pytest.mark.parametrize(
     ("column", "ending", "options"),
     [
@@ -50,9 +62,9 @@ def test_a_batch_sheets_label_picks_each_region(tmp_path):
 )
 def test_a_sheet_of_labels_is_no_table_of_features(tmp_path, column, ending, options):
     for number in range(40):
-        picture(tmp_path / f"images/IMG_{number}.png", np.zeros((8, 8), np.uint8))
+        picture(tmp_path / f"images/K_{number}.png", np.zeros((8, 8), np.uint8))
     sheet = table()[["label"]].assign(age=50 + np.arange(40) % 7, psa=np.arange(40) % 5)
-    sheet.assign(**{column: [f"IMG_{number}{ending}" for number in range(40)]}).to_csv(tmp_path / "a.csv", index=False)
+    sheet.assign(**{column: [f"K_{number}{ending}" for number in range(40)]}).to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(secondread.InputError, match=r"alone.*--image"):
         secondread.check(tmp_path / "a.csv", quiet=True, **options)
 
@@ -86,9 +98,10 @@ def test_every_worksheet_is_predicted_or_refused(model, tmp_path):
         model.predict(workbook(rows[37:].drop(columns="f2")), quiet=True)
 
 
-@pytest.mark.parametrize("ending", ["", ",", ",stay"], ids=["plain", "a separator ends each row", "an unused column"])
+@pytest.mark.parametrize("ending", ["", ",", ",stay", ",notes"])
 def test_a_row_that_lost_a_cell_is_a_fault(model, tmp_path, ending):
     lines = [line + ending for line in table().iloc[:, ::-1].to_csv(index=False).splitlines()]
+    lines[1:] = [line.removesuffix("notes") for line in lines[1:]]
     lines[5] = ",".join(np.delete(lines[5].split(","), 3))
     (tmp_path / "a.csv").write_text("\n".join(lines))
     for call in (secondread.check, model.predict):

@@ -121,7 +121,11 @@ class Model:
         terminal = Terminal(quiet)
         destination = None if out is None else table_destination(out, paths_of(inputs), terminal)
         site_column = site or (self.sites.column if self.sites else "")
-        options = CohortOptions(image=image, case=case, site=site_column, clinical=list(self.clinical.levels))
+        # The study's own label column is never read as a mask's label, which would let the class pick the region.
+        label = self.about["cohort"].get("columns", {}).get("label", "label")
+        options = CohortOptions(
+            image=image, case=case, label=label, site=site_column, clinical=list(self.clinical.levels)
+        )
         added = set(self.clinical.names())
         measured = [name for name in self.feature_names if name not in added]
         usable: Usable = "any" if self.modalities else "none"

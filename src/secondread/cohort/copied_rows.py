@@ -4,7 +4,7 @@ Every test asks how likely strangers would be to agree as closely, so a table of
 docs/cohorts.md describes the rules.
 """
 
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from scipy.special import gammaincc
@@ -22,6 +22,7 @@ _KNOTS = 33  # quantiles that a column's distribution is summarised by
 _PART = 512  # rows of a large table that are compared with one another
 _ENDS, _FAR_ENDS = 8, 96  # neighbours that are tried as the near and the far end of a blend
 _ON_THE_LINE = 0.05  # of the distance to the nearer end
+_FEWEST_ROUGH = 6  # rows that are each in doubt, and together are not
 _MOSTLY = 0.6  # of a blend's cells lie on its line; the others may be whole numbers, or rounded
 
 
@@ -44,6 +45,31 @@ def blended_rows(table: np.ndarray) -> dict[int, Pair]:
         blends |= {int(rows[row]): (int(rows[a]), int(rows[b])) for row, (a, b) in found.items()}
         rows = np.delete(rows, list(found))
     return blends
+
+
+def count_rough_blends(table: np.ndarray) -> int:
+    """Returns how many rows lie nearly between two others, if far more do than chance allows, and otherwise 0.
+
+    Rounding moves a blend off its line. Then no single row is beyond doubt, but their number is.
+    """
+    values = _telling_columns(table, np.flatnonzero(np.isnan(table).sum(axis=1) <= _TRIMMED * table.shape[1]))
+    if min(values.shape) <= _FEWEST_COLUMNS:
+        return 0
+    scaled = np.nan_to_num(_scaled(values))
+    rows = next(blocks(scaled, ALL_COMPARED))
+    middle, first, second = scaled[rows[_straightest(scaled[rows], _ENDS, _FAR_ENDS)].T]
+    arms = first - middle, second - middle
+    lengths = np.linalg.norm(arms, axis=2)
+    sines = np.sqrt(np.maximum(1 - (np.sum(arms[0] * arms[1], axis=1) / lengths.prod(axis=0)) ** 2, 0))
+    # On a coarse grid, strangers can lie exactly on a line.
+    sines = np.maximum(sines, np.linalg.norm(_chance_ties(values)) / lengths.min(axis=0, initial=np.inf))
+    spreads = np.linalg.svd(scaled[rows], compute_uv=False)
+    # Rows that differ in only a few columns have only as many directions in which to stray from a line.
+    free = np.arange(1, len(spreads)) < np.count_nonzero(first != second, axis=1)[:, None]
+    chances = np.minimum(sines[:, None] * spreads[0] / (spreads[1:] + 1e-9), 1).prod(axis=1, where=free)
+    expected, counts = np.sort(chances) * len(rows) * _ENDS * _FAR_ENDS, np.arange(1, len(chances) + 1)
+    count = int(counts[expected < 0.01 * counts].max(initial=0))
+    return count if count >= max(_FEWEST_ROUGH, len(rows) / 50) else 0
 
 
 def _blends(values: np.ndarray, thorough: bool) -> dict[int, Pair]:
@@ -85,6 +111,8 @@ def _equality_is_telling(table: np.ndarray) -> bool:
 
 def _telling_columns(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Returns the rows' values in the columns that vary or, of a wide table, in a sample of the finest ones."""
+    if len(rows) < 2:
+        return table[rows, :0]
     order = np.random.default_rng(0).permutation(table.shape[1])[: 8 * _MOST_COLUMNS]
     values = table[np.ix_(rows[:: 1 + len(rows) // 500], order)]
     ties = _tie_rates(values) + np.isnan(values).mean(axis=0)
@@ -118,17 +146,28 @@ def _chance_ties(values: np.ndarray) -> np.ndarray:
 
 def _rounded_copies(values: np.ndarray) -> list[Pair]:
     """Pairs each row that has fewer digits than others with a row that rounds to it."""
-    values, pairs = np.nan_to_num(values), []
+    values, pairs = np.nan_to_num(values), list[Pair]()
     magnitudes = np.floor(np.log10(np.abs(values), out=np.zeros_like(values), where=np.abs(values) > 1e-100))
     # Decimal places first, and then significant digits.
     for places in chain(range(7), (digits - 1 - magnitudes for digits in range(2, 7))):
         exact = values * 10.0**places
         rounded = np.rint(exact) + 0.0
         coarse = (np.abs(exact - rounded) < 1e-6).all(axis=1)
-        if coarse.any() and not coarse.all() and _equality_is_telling(rounded):
+        if coarse.any() and not coarse.all():
             copies = {rounded[row].tobytes(): row for row in np.flatnonzero(coarse).tolist()}
             found = ((row, copies.get(rounded[row].tobytes())) for row in np.flatnonzero(~coarse).tolist())
-            pairs += [(min(row, copy), max(row, copy)) for row, copy in found if copy is not None]
+            matches = [(min(row, copy), max(row, copy)) for row, copy in found if copy is not None]
+            # A match counts if strangers would seldom have its values, which are common in a row of zeros or gaps.
+            rows = [first for first, _ in matches]
+            shares = [
+                np.searchsorted(s, c[rows], "right") - np.searchsorted(s, c[rows])
+                for c, s in zip(rounded.T, np.sort(rounded.T), strict=True)
+            ]
+            chances = np.maximum(np.prod(np.divide(shares, len(values)), axis=0), _tie_rates(rounded).prod())
+            unlikely = coarse.sum() * np.sum(~coarse) * chances < (
+                0.001 if len(matches) < _FEWEST_ROUGH else 0.1 * len(matches)
+            )
+            pairs += compress(matches, unlikely)
     return pairs
 
 

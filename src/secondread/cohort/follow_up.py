@@ -8,17 +8,18 @@ from secondread.cohort.columns import is_radiomic, key, words_of
 
 _OUTCOME = re.compile(
     r"surv|surviv\w+|followup|fu|fup|futime|os|pfs|dfs|rfs|dss|css|efs|dmfs|lrfs|lrrfs|mfs|tte|los|events?|"
+    r"dfi|pfi|ttf|ttr|ttp|lenfol|tstop|followed|"
     r"censor\w*|death|dead|died|deceased|alive|mortality|recurrence|recurred|relapsed?|progression|progressed"
 )
 _OUTCOME_PHRASE = re.compile(
-    r"followup|^(vital|patient)?status$|lengthofstay|lastcontact|lastvisit|lastseen|^daysto|^(surv|os|pfs|dfs|rfs)"
-    r"(time|days|months|years|status|event)"
+    r"followup|^(vital|patient)?status$|lengthofstay|lastcontact|lastvisit|lastseen|^daysto|^(surv|os|pfs|dfs|rfs|fu)"
+    r"(time|days|months|years|yrs|status|event)|^(days|months|years)(fu|followed)"
 )
 _DATE = re.compile(
     r"dates?|datetime|timestamp|datum|fecha|dob|dod|"
     r"(study|series|scan|exam|acquisition|content|visit|birth|death|surgery|admission|diagnosis|start|end)(date|time)"
 )
-_TIME = re.compile(r"times?|duration|[sr]time")
+_TIME = re.compile(r"times?|duration|timeto\w+|(?!lifetime)\w+time")
 _UNIT = re.compile(r"days?|weeks?|months?|mos|mths|years?|yrs?")
 # These make a time a measurement, such as the time to peak of a perfusion curve, or a patient's age in months.
 _MEASURED = re.compile(
@@ -26,6 +27,8 @@ _MEASURED = re.compile(
     r"relaxation|echo|repetition|inversion|prothrombin|thromboplastin|thrombin|clotting|bleeding|reaction|"
     r"acceleration|deceleration|ejection|doubling|rise|wash\w*|half|qrs|qt|sleep|ms|msec"
 )
+_NOT_FOLLOW_UP = re.compile(r"timetopeak|(transit|relaxation|echo|reaction|prothrombin|t[12](star)?)time|oscalcis")
+_PERFUSION = {"mtt", "cbf", "cbv", "tmax", "ktrans", "peak", "washout", "perfusion"}
 _FEWEST_ROWS = 10  # with fewer, measurements may all lie within a range of dates by chance
 
 
@@ -36,6 +39,10 @@ def is_follow_up(heading: str, header: list[str]) -> bool:
         return False
     if "os" in words and ["od" if word == "os" else word for word in words] in map(words_of, header):
         return False  # the left eye, beside the right one
+    if "ttp" in words and any(_PERFUSION.intersection(words_of(other)) for other in header):
+        return False  # the time to peak, and not to progression
+    if _NOT_FOLLOW_UP.search(key(heading)):
+        return False
     if _OUTCOME_PHRASE.search(key(heading)) or any(_OUTCOME.fullmatch(w) or _DATE.fullmatch(w) for w in words):
         return True
     if any(map(_MEASURED.fullmatch, words)):

@@ -15,6 +15,7 @@ from secondread.imaging.volumes.files import is_volume_file
 _FEWEST_MEASUREMENTS = 5
 _MOST_ENTRIES = 20_000  # of the files beside the sheet that are looked at
 _NAMES_IMAGES = re.compile(r"(image|img|file|dicom|dcm|photo|sopinstance|seriesinstance)(u?id|name|index|no|number)s?")
+_IMAGE_ID = re.compile(r"(img|image|isic|dcm|dicom|photo|scan)[\W_]*\d", re.I)
 _DEMOGRAPHIC = {"age", "sex", "gender", "male", "female", "height", "weight", "bmi"}
 _OF_THE_FILE = {"width", "spacing", "rows", "columns", "pixel", "xmin", "xmax", "ymin", "ymax", "bbox"}
 
@@ -32,6 +33,7 @@ def require_feature_table(
     stems = _image_stems(folder) if folder else set()
     for heading, cells in others.items():
         named_as_files = any(is_volume_file(Path(cell)) or Path(cell).suffix.lower() in SUFFIXES for cell in cells)
+        named_as_files |= all(map(_IMAGE_ID.match, cells))
         ids = {cell.casefold() for cell in cells}
         beside = len(ids & stems) > max(2, len(ids) / 2)
         if heading != patient and (named_as_files or beside or _NAMES_IMAGES.fullmatch(key(heading))):

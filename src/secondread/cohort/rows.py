@@ -130,7 +130,7 @@ def cohort_from_sheet(
 def _may_differ(header: list[str], options: CohortOptions, purpose: Purpose) -> list[str]:
     """Returns the roles to find by their headings, although a study has named their columns in its own sheet.
 
-    New cases need no site or split, and a test sheet may use another of a role's usual headings.
+    New cases need no label, site or split, and a test sheet may use another of a role's usual headings.
     """
     absent = {
         role: name for role, name in named_columns(options).items() if purpose != "train" and not find(header, name)
@@ -138,7 +138,7 @@ def _may_differ(header: list[str], options: CohortOptions, purpose: Purpose) -> 
     return [
         role
         for role, name in absent.items()
-        if role in ("site", "split") or (purpose == "test" and ROLE_OF.get(key(name)) == role)
+        if role in ("site", "split") or (ROLE_OF.get(key(name)) == role if purpose == "test" else role == "label")
     ]
 
 
@@ -166,13 +166,14 @@ def _short_rows(header: list[str], lengths: list[tuple[int, bool]], last_used: i
     """Finds the rows that lost a cell, so that their later cells may stand under the wrong headings.
 
     `lengths` gives each row's number of cells, and whether the one under the last heading is empty. A row may leave
-    off remarks at its end, and unused columns that most rows leave off.
+    off unused columns that most rows leave off, and empty remarks at its end if no row writes those.
     """
     counts = Counter(length for length, _ in lengths)
     usual, problems = max(counts, key=lambda length: (counts[length], length)), {}
+    trims = not any(ends_empty for length, ends_empty in lengths if length >= len(header))
     for row, (length, ends_empty) in enumerate(lengths):
         only_remarks = all(_REMARKS.fullmatch(key(heading)) for heading in header[min(length, len(header) - 1) :])
-        if length <= last_used or (length < usual and ends_empty and not only_remarks):
+        if length <= last_used or (length < usual and ends_empty and not (only_remarks and trims)):
             problems[row] = (
                 f"It has {length} cells and not {max(usual, len(header))}, so some may be in the wrong columns. "
                 "Put the missing cell back, empty if its value is unknown."

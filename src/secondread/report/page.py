@@ -154,7 +154,7 @@ def _embedded(picture: bytes, kind: str = "svg+xml") -> str:
 
 
 def _percent(share: float | None) -> str:
-    return "undefined" if share is None else f"{100 * share:.1f}".removesuffix(".0") + "%"
+    return "\N{EN DASH}" if share is None else f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
 def title_of(voter: str) -> str:

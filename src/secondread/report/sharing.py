@@ -5,12 +5,33 @@ from typing import Any
 from secondread.errors import shareable_notes
 
 FEWEST_PATIENTS = 5
-# Only these keys of the results reach the report as they are.
+# Only these keys of the results reach the report. The second kind is cut down where a class is small.
 _PLAIN = (
-    *("version", "classes", "cohort", "validation", "plan", "scored_cases", "scored_patients"),
-    *("selected", "network", "influential", "audit", "findings", "leaky", "verdict"),
+    "version",
+    "classes",
+    "cohort",
+    "validation",
+    "plan",
+    "scored_cases",
+    "scored_patients",
+    "selected",
+    "network",
+    "findings",
+    "verdict",
 )
-_OF_THE_POSITIVE_CLASS = ("recall", "sensitivity", "precision", "f1")
+_SCORED = (
+    "metrics",
+    "per_class",
+    "confusion",
+    "per_patient",
+    "certainty",
+    "phases",
+    "pairs",
+    "audit",
+    "influential",
+    "leaky",
+)
+_NO_CHECKS: dict[str, Any] = {"controls": [], "associations": [], "sites": [], "clinical": None}
 
 
 def small_classes(cohort: dict[str, Any]) -> list[str]:
@@ -20,36 +41,35 @@ def small_classes(cohort: dict[str, Any]) -> list[str]:
 
 
 def shareable(results: dict[str, Any]) -> dict[str, Any]:
-    """A score that is withheld is None, like one that is undefined."""
-    classes, small = results["classes"], small_classes(results["cohort"])
-    first_is_small, rest_is_small = classes[0] in small, any(name in small for name in classes[1:])
-    withheld = {*["specificity"] * first_is_small, *_OF_THE_POSITIVE_CLASS * rest_is_small}
+    """A score that is withheld is None, like one that is undefined.
 
-    def scores(metrics: dict[str, Any]) -> dict[str, Any]:
-        return {name: None if name in withheld else value for name, value in metrics.items()}
-
-    def of_a_voter(scored: dict[str, Any]) -> dict[str, Any]:
-        hidden = {"specificity", *_OF_THE_POSITIVE_CLASS} if small else set()
-        return {"metrics": {name: value for name, value in scored["metrics"].items() if name not in hidden}}
-
-    certainty, point = results["certainty"], results["certainty"]["operating_point"]
+    A small class's sensitivity could be worked out from nearly any other score, so then only the AUC stays, and the
+    sensitivity of each large class.
+    """
+    classes, small, certainty = results["classes"], small_classes(results["cohort"]), results["certainty"]
+    shared = {key: results[key] for key in (*_PLAIN, *_SCORED)} | irregularities(results) | {"small_classes": small}
+    shared["subgroups"] = {column: _large_groups(groups) for column, groups in results["subgroups"].items()}
+    if (1 - certainty["referred"]) * results["scored_patients"] < FEWEST_PATIENTS:
+        shared["certainty"] = certainty = certainty | {"accuracy_unreferred": None, "wrong_unreferred": None}
+    if not small:
+        return shared
+    has_large = any(scores["recall"] and name not in small for name, scores in results["per_class"].items())
+    kept = {"auc": has_large, "specificity": classes[0] not in small, "recall": classes[1] not in small}
     covered = {name: share for name, share in certainty["coverage_per_class"].items() if name not in small}
-    return {key: results[key] for key in _PLAIN} | {
-        **irregularities(results),
-        "small_classes": small,
-        "metrics": scores(results["metrics"]),
-        "per_class": {name: dict.fromkeys(one) if name in small else one for name, one in results["per_class"].items()},
-        "confusion": None if small else results["confusion"],
-        "per_patient": results["per_patient"] and {"metrics": scores(results["per_patient"]["metrics"])},
-        "certainty": certainty | {"coverage_per_class": covered, "operating_point": point and scores(point)},
-        "subgroups": {column: _large_groups(groups) for column, groups in results["subgroups"].items()},
-        "pairs": [{key: pair[key] for key in ("voters", "folds")} | of_a_voter(pair) for pair in results["pairs"]],
-        "phases": [
-            phase
-            | {"vote": of_a_voter(phase["vote"])}
-            | {"voters": {name: of_a_voter(voter) for name, voter in phase["voters"].items()}}
-            for phase in results["phases"]
-        ],
+    of_the_truth = dict.fromkeys(["coverage", "accuracy_unreferred", "wrong_unreferred", "operating_point"])
+    audit = results["audit"] if has_large or not results["audit"] else results["audit"] | _NO_CHECKS
+    return shared | {
+        "metrics": {name: value if kept.get(name) else None for name, value in results["metrics"].items()},
+        "per_class": {
+            name: dict.fromkeys(scores) | {"recall": None if name in small else scores["recall"]}
+            for name, scores in results["per_class"].items()
+        },
+        "certainty": certainty | of_the_truth | {"coverage_per_class": covered},
+        "phases": [phase | {"vote": None, "voters": dict.fromkeys(phase["voters"])} for phase in results["phases"]],
+        "pairs": [{"voters": pair["voters"]} for pair in results["pairs"]],
+        "audit": audit,
+        "influential": [],
+        **dict.fromkeys(["confusion", "per_patient", "leaky"]),
     }
 
 

@@ -81,7 +81,7 @@ def most_influential(data: Dataset, correlations: np.ndarray | None) -> list[dic
     if correlations is None:
         return []
     labels = np.abs(correlations).argmax(axis=1) if len(data.classes) > 2 else np.ones(len(correlations), int)
-    strongest = correlations[np.arange(len(labels)), labels].round(6)
+    strongest = correlations[np.arange(len(labels)), labels].round(6) * ~data.unnameable
     return [
         {"feature": data.feature_names[i], "class": data.classes[labels[i]], "correlation": float(strongest[i])}
         for i in np.argsort(-np.abs(strongest), kind="stable")[:_FEATURES_LISTED]

@@ -19,6 +19,7 @@ from secondread.features.appearance import Clues
 from secondread.features.families import Names
 from secondread.features.sets import Features
 from secondread.recipes.schema import Recipe, Selection
+from secondread.report.sharing import FEWEST_PATIENTS
 
 
 class Step(TypedDict):
@@ -71,6 +72,19 @@ class Dataset:
     @cached_property
     def sites(self) -> Groups:
         return categories([case.origin.get("site", "") for case in self.cases])
+
+    @cached_property
+    def unnameable(self) -> np.ndarray:
+        """Whether each feature is a clinical category of so few patients that the report must not name it."""
+        categories = {
+            name for column, levels in self.clinical.levels.items() if levels for name in self.clinical.names_of(column)
+        }
+        return np.array(
+            [
+                name in categories and len(np.unique(self.patients[self.table[0, :, place] == 1])) < FEWEST_PATIENTS
+                for place, name in enumerate(self.feature_names)
+            ]
+        )
 
     @cached_property
     def digest(self) -> bytes:

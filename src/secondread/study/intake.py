@@ -12,7 +12,7 @@ from secondread.cohort.case import PARTS, Cohort, Usable, spelling
 from secondread.cohort.classes import order_classes
 from secondread.cohort.clinical import Clinical
 from secondread.cohort.columns import ROLE_OPTIONS
-from secondread.cohort.copied_rows import blended_rows, duplicate_rows
+from secondread.cohort.copied_rows import blended_rows, count_rough_blends, duplicate_rows
 from secondread.cohort.duplicates import Pair, duplicate_images
 from secondread.cohort.notes import about_duplicates, about_patients
 from secondread.cohort.patients import group_cases, patient_keys
@@ -159,6 +159,11 @@ def _reject_blends(cohort: Cohort, clinical: Clinical) -> None:
         for row, ends in blended_rows(_measurements(cohort, clinical)).items()
     }
     cohort.reject(lambda case: problems.get(id(case), False))
+    if rough := count_rough_blends(_measurements(cohort, clinical)):
+        raise InputError(
+            f"At least {rough + len(problems):,} rows lie between two others, as SMOTE makes them, and that leaks. "
+            "They are rounded, so not all can be told from the real ones. Give the table as it was before oversampling."
+        )
 
 
 def _duplicates(sketches: list[Sketch], jobs: int) -> list[Pair]:

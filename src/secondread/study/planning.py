@@ -75,8 +75,8 @@ def planned(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[Step]]:
     usual = [EMBEDDING, "stages", "grid"] * bool(data.features) + [clinical.FAMILY] * bool(data.clinical.levels)
     families = recipe.decision.views or usual
     views = data.names.views(families)
-    cases = len(data.cases)
-    costly = cases > _MANY or (not pictures and cases > _ENOUGH and data.table[0].size > _LARGE_TABLE)
+    cases = len(_training_labels(data))
+    costly = cases > _MANY or (not pictures and cases > _ENOUGH and cases * len(data.feature_names) > _LARGE_TABLE)
     voters, step = _voters(pictures, cases, costly)
     steps = [*data.plan, step]
     if contrasts := not pictures and 1 < len(data.feature_names) <= _MOST_TO_PAIR:
@@ -100,6 +100,10 @@ def planned(recipe: Recipe, data: Dataset) -> tuple[Recipe, list[Step]]:
     return load_recipe(recipe, **sections), steps + _about_the_cohort(recipe, data)
 
 
+def _training_labels(data: Dataset) -> np.ndarray:
+    return data.labels[[case.part != "test" for case in data.cases]]
+
+
 def _voters(pictures: bool, cases: int, costly: bool) -> tuple[dict[str, Any], Step]:
     if pictures:
         reason = "An image's evidence is spread thinly over thousands of features, which suits a kernel."
@@ -118,7 +122,7 @@ def _voters(pictures: bool, cases: int, costly: bool) -> tuple[dict[str, Any], S
 
 
 def _about_the_cohort(recipe: Recipe, data: Dataset) -> list[Step]:
-    counts, steps = np.bincount(data.labels), []
+    counts, steps = np.bincount(_training_labels(data), minlength=len(data.classes)).clip(min=1), []
     if recipe.decision.balance and counts.max() > _UNEVEN * counts.min():
         reason = f"The largest class has {counts.max() / counts.min():.1f} times the cases of the smallest. "
         reason += "A rare class is therefore predicted at a probability under a half."

@@ -190,7 +190,7 @@ class Pooled:
         most = np.argsort(-shares, kind="stable")[:_FEATURES_LISTED]
         # The share that the luckiest feature reaches, 19 times in 20, if each search picks at random.
         by_chance = binom.ppf(0.95 ** (1 / len(shares)), searches, shares.mean()) / searches
-        listed = {self._data.feature_names[i]: float(shares[i]) for i in most}
+        listed = {self._data.feature_names[i]: float(shares[i]) for i in most if not self._data.unnameable[i]}
         return {
             "searches": searches,
             "mean_share": float(shares.mean()),

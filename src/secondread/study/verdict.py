@@ -56,7 +56,7 @@ def _doubts(results: dict[str, Any]) -> list[_Doubt]:
     if auc and (absent := [name for name, scores in results["per_class"].items() if not scores["recall"]]):
         doubts.append(_Doubt("The model was not tested on every class.", f"No scored case is of {listed(absent)}."))
     doubts += _about_decisions(results, small)
-    doubts += _about_clinical_columns(results)
+    doubts += [] if small else _about_clinical_columns(results)
     if results["findings"]:
         doubts.append(_Doubt("The model tells the classes apart, but perhaps not by the disease."))
     if unknown := results["cohort"]["without_patient_id"]:

@@ -86,7 +86,8 @@ def _open_mask(path: Path, image: Volume, name: str, remarks: list[str]) -> Mask
 def _one_label(mask: Mask, label: int) -> Mask:
     if not (inside := mask.labels == label).any():
         raise InputError(
-            f"It has no label {label}, which the sheet's Label column gives. Correct the cell or the mask."
+            f"It has no label {label}, which the sheet's Label column gives. Correct the cell or the mask. "
+            "If that column holds classes, rename it, or name it with --label."
         )
     return Mask(np.where(inside, mask.labels, 0), mask.corner, mask.grid)
 
