@@ -107,7 +107,7 @@ def our_training(folder):
     recipe, files, start = load_recipe("aquila"), sorted(Path(folder).glob("*/*")), time.perf_counter()
     pictures, device = Pictures(recipe.network.side, [""]), choose_device("auto")
     for case, file in enumerate(files):
-        pictures.add(case, [bag_of(read_image(file).to_8bit(recipe.image.ct_window), recipe.network)])
+        pictures.add(case, [bag_of(recipe.image.grey(read_image(file)), recipe.network)])
     decoding, places = (time.perf_counter() - start) / len(files), np.arange(len(files))
     lesson = Lesson(pictures, np.array([int(file.parent.name) for file in files]), places, places[:2], np.ones(2), [0])
     with prepared(device):

@@ -63,3 +63,57 @@ def nifti(path, voxels, affine):
     path.parent.mkdir(parents=True, exist_ok=True)
     nibabel.save(nibabel.Nifti1Image(voxels, np.asarray(affine, float)), path)
     return path
+
+
+def item(**elements):
+    data = Dataset()
+    data.update(elements)
+    return data
+
+
+def dicom_object(path, kind, **elements):
+    data = item(**{"SOPClassUID": kind, "SOPInstanceUID": "1.2.3"} | elements)
+    data.ensure_file_meta()
+    data.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    path.parent.mkdir(parents=True, exist_ok=True)
+    data.save_as(path, enforce_file_format=True)
+    return path
+
+
+def axial_series(folder, slices, positions=None, prefix="IM", **elements):
+    """Pixels are 1 mm wide, and the slices 2 mm apart unless `positions` places them."""
+    positions = [(0, 0, 2 * k) for k in range(len(slices))] if positions is None else positions
+    shared = {"SeriesInstanceUID": "1.2.3", "PixelSpacing": [1, 1], "ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}
+    shared |= elements
+    for k, (pixels, position) in enumerate(zip(slices, positions, strict=True)):
+        own = {"SOPInstanceUID": f"{shared['SeriesInstanceUID']}.{k + 1}", "InstanceNumber": k + 1}
+        dicom(folder / f"{prefix}{k}", pixels, ImagePositionPatient=list(map(float, position)), **shared | own)
+    return folder
+
+
+def structure_set(path, regions, series="1.2.3", **elements):
+    """Each region has the heights of its contours, which are all one square of 4 x 4 pixels of an `axial_series`."""
+    corners = [(1.5, 1.5), (5.5, 1.5), (5.5, 5.5), (1.5, 5.5)]
+
+    def contour(height):
+        return item(ContourGeometricType="CLOSED_PLANAR", ContourData=[v for xy in corners for v in (*xy, height)])
+
+    study = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID=series)])
+    return dicom_object(
+        path,
+        uid.RTStructureSetStorage,
+        SOPInstanceUID=f"{series}.999",
+        ReferencedFrameOfReferenceSequence=[item(RTReferencedStudySequence=[study])],
+        StructureSetROISequence=[item(ROINumber=n, ROIName=name) for n, name in enumerate(regions, 1)],
+        ROIContourSequence=[
+            item(ReferencedROINumber=n, ContourSequence=list(map(contour, heights)))
+            for n, heights in enumerate(regions.values(), 1)
+        ],
+        **elements,
+    )
+
+
+def measured(inputs, feature="stat_mean", **options):
+    """Returns each case's values of an IBSI feature, one for each modality or phase."""
+    table = secondread.extract(inputs, "ibsi", families="statistics,morphology", quiet=True, jobs=1, **options)
+    return dict(zip(table["case"], table.filter(regex=f"(^|_){feature}$").to_numpy().tolist(), strict=True))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from secondread.study.comparison.run import compare as compare
     from secondread.study.demo import demo as demo
     from secondread.study.extract import extract as extract
+    from secondread.study.index import index as index
     from secondread.study.run import Study as Study
     from secondread.study.run import run as run
 
@@ -38,6 +39,7 @@ _HOMES = {
     "compare": "study.comparison.run",
     "demo": "study.demo",
     "extract": "study.extract",
+    "index": "study.index",
     "load_model": "bundle.archive",
     "load_recipe": "recipes.loading",
     "recipe_text": "recipes.loading",

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-import numpy as np
 import orjson
+import platformdirs
 
 from secondread.errors import InputError
 
@@ -35,10 +35,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def keep(path: Path, content: bytes) -> None:
+def cache_folder() -> Path:
+    return Path(os.environ.get("SECONDREAD_CACHE") or platformdirs.user_cache_dir("secondread"))
+
+
+def keep(path: Path, content: bytes, private: bool = False) -> None:
     """Stores work that can be done again, behind a checksum. A full or read-only disk costs time, and nothing else."""
-    with suppress(OSError), replacing(path) as file:
-        file.writelines([zlib.crc32(content).to_bytes(4), content])
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.writelines([zlib.crc32(content).to_bytes(4), content])
 
 
 def kept(path: Path) -> bytes | None:
@@ -70,16 +76,18 @@ def from_text(cell: str) -> str:
 
 def csv_bytes(table: "pd.DataFrame") -> Iterator[bytes]:
     """The lines of a table whose decimal columns, of one type, come last."""
+    import numpy as np  # slow to import, and `index` does without it
+
     first = sum(dtype.kind != "f" for dtype in table.dtypes)
     numbers = np.ascontiguousarray(table.iloc[:, first:])
-    yield _line(list(table.columns)) + b"\n"
+    yield csv_line(list(table.columns)) + b"\n"
     for cells, row in zip(table.iloc[:, :first].itertuples(index=False), numbers, strict=True):
         # orjson prints the shortest exact decimals, many times faster than pandas.
         decimals = orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b"null", b"")
-        yield _line(list(cells)) + b"," + decimals + b"\n"
+        yield csv_line(list(cells)) + b"," + decimals + b"\n"
 
 
-def _line(cells: list[object]) -> bytes:
+def csv_line(cells: list[object]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerow([str(cell).lower() if isinstance(cell, bool) else as_text(str(cell)) for cell in cells])
     return text.getvalue().removesuffix("\r\n").encode()

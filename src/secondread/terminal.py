@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from secondread.errors import Fault, counted, printable
 
@@ -29,6 +28,8 @@ class Terminal:
     @contextmanager
     def progress(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
         """Yields a function that advances the bar, from any thread."""
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
         with Progress(
             TextColumn(f"{title:<18}", markup=False),
             BarColumn(),

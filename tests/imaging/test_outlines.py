@@ -3,32 +3,19 @@
 import numpy as np
 import pydicom
 import pytest
-from builders import nifti
+from builders import dicom_object, item, nifti
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.path import Path as Polygon
-from pydicom import Dataset, uid
+from pydicom import uid
 
 from secondread.errors import InputError
 from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.mask_files import MaskChoice
 from secondread.imaging.volumes.reading import read_regions
 
 SHAPE = (21, 17, 8)
 AFFINE = np.array([[-0.8, 0, 0, 10], [0, -1.25, 0, 4], [0, 0, 3, -6], [0, 0, 0, 1]])
-
-
-def item(**elements):
-    data = Dataset()
-    data.update(elements)
-    return data
-
-
-def saved(path, kind, **elements):
-    data = item(SOPClassUID=kind, SOPInstanceUID="1.2.3", **elements)
-    data.ensure_file_meta()
-    data.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-    data.save_as(path, enforce_file_format=True)
-    return path
 
 
 def patient(indices):
@@ -47,7 +34,7 @@ def rtstruct(path, regions):
         ]
         for one in regions.values()
     ]
-    return saved(
+    return dicom_object(
         path,
         uid.RTStructureSetStorage,
         StructureSetROISequence=[item(ROINumber=7 + n, ROIName=name) for n, name in enumerate(regions)],
@@ -67,7 +54,7 @@ def seg(path, segments, kind):
     frames = [(n, k) for n, mask in layers.items() for k in reversed(range(SHAPE[2])) if mask[..., k].any()]
     pixels, bits = np.array([layers[n][..., k].T for n, k in frames], np.uint8), 1 if kind == "BINARY" else 8
     extra = {"MaximumFractionalValue": 200} if kind == "FRACTIONAL" else {}
-    return saved(
+    return dicom_object(
         path,
         uid.SegmentationStorage,
         SegmentationType=kind,
@@ -98,7 +85,7 @@ def seg(path, segments, kind):
 
 
 def labels(image, mask, name=""):
-    return read_regions(Scan(image=image, mask=mask), None, [], name, lambda spacing: 999)[0].image.labels
+    return read_regions(Scan(image=image, mask=mask), None, [], MaskChoice(name), lambda spacing: 999)[0].image.labels
 
 
 @pytest.fixture(scope="module")
@@ -142,6 +129,16 @@ def test_holes_names_and_contours_off_the_slices(image, tmp_path):
             labels(image, mask, name)
     with pytest.raises(InputError, match="which is a mask"):
         labels(mask, mask)
+
+
+def test_regions_drawn_on_thicker_slices_fill_the_finer_ones(tmp_path):
+    """Three planes 3 mm apart stand for 9 mm, which is nine slices of 1 mm."""
+    fine = nifti(tmp_path / "fine.nii", np.zeros((21, 17, 24), np.int16), AFFINE @ np.diag([1, 1, 1 / 3, 1]))
+    block = np.zeros(SHAPE, bool)
+    block[2:6, 2:6, 2:5] = True
+    contours = rtstruct(tmp_path / "rs.dcm", {"GTV": [(k, square(1.5, 5.5)) for k in (2, 3, 4)]})
+    for mask in (contours, seg(tmp_path / "seg.dcm", {"GTV": block}, "BINARY")):
+        assert np.count_nonzero(labels(fine, mask), axis=(0, 1)).tolist() == [0] * 5 + [16] * 9 + [0] * 10
 
 
 @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])

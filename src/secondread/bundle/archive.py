@@ -27,11 +27,11 @@ from secondread.models.novelty import Neighbourhood
 from secondread.models.scaling import Scaler
 from secondread.models.vote import Voter, Voters
 
-FORMAT = 3
+FORMAT = 4
 MAX_MODEL_BYTES = 8 << 30
 CHECK_ROWS = 8
 _MANIFEST, _NETWORK, _CHECKSUM = "model.json", "network.onnx", "sha256"
-_ADDED_SINCE_FORMAT_1: dict[str, Any] = {"network": None, "familiar": [], "clinical": {}, "sites": None}
+_ADDED_SINCE_FORMAT_1: dict[str, Any] = {"network": None, "familiar": [], "clinical": {}, "sites": None, "series": ""}
 
 
 Members = dict[str, Any]
@@ -71,6 +71,8 @@ def model_file(model: Model, rows: np.ndarray) -> bytes:
         "familiar": list(model.neighbourhoods),
         "clinical": model.clinical.levels,
         "sites": model.sites and {"column": model.sites.column, "names": model.sites.names},
+        "series": model.series,
+        "masked": model.masked,
         "about": model.about,
     }
     members: Members = {_MANIFEST: orjson.dumps(manifest)}
@@ -157,7 +159,7 @@ def _assemble(members: Members) -> Model:
         manifest["classes"],
         manifest["features"] and Features(**manifest["features"]),
         manifest["feature_names"],
-        Preparation(**manifest["image"]),
+        Preparation(**manifest["image"] | {"as_stored": True} if manifest["format"] < 4 else manifest["image"]),
         manifest["modalities"],
         [[panel(f"{p}/{n}", one) for n, one in enumerate(panels)] for p, panels in enumerate(manifest["panels"])],
         Rule(**manifest["rule"]),
@@ -167,6 +169,8 @@ def _assemble(members: Members) -> Model:
         {name: neighbourhood(f"familiar/{name}/") for name in manifest["familiar"]},
         Clinical(manifest["clinical"]),
         manifest["sites"] and Sites(**manifest["sites"], harmoniser=Harmoniser(**under("sites/"))),
+        manifest["series"],
+        manifest.get("masked", "anosmia" in (manifest["features"] or {}).get("set", "")),
     )
     if not _agrees(model, arrays["check/rows"], arrays["check/probabilities"]):
         raise ValueError("it no longer gives its own check rows' answers")

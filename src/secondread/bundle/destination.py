@@ -1,27 +1,38 @@
-"""Where `extract` and `predict` may write their table."""
+"""Where `extract`, `predict` and `index` may write their table."""
 
 import os
 from pathlib import Path
-from typing import NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from secondread.errors import InputError
-from secondread.output import csv_bytes, require_writable
+from secondread.output import csv_bytes, csv_line, require_writable
 from secondread.ownership import OutputFolder
 from secondread.terminal import Terminal
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Destination(NamedTuple):
     folder: OutputFolder
     name: str
 
-    def write(self, table: pd.DataFrame) -> None:
+    def write(self, table: "pd.DataFrame") -> None:
         with self.folder.writing(self.name) as file:
             if self.name.lower().endswith(".parquet"):
                 table.to_parquet(file, index=False)
             else:
                 file.writelines(csv_bytes(table))
+
+    def write_rows(self, rows: list[dict[str, Any]]) -> None:
+        if self.name.lower().endswith(".parquet"):
+            import pandas as pd
+
+            self.write(pd.DataFrame(rows))
+        else:
+            self.folder.write(
+                self.name, (csv_line(list(cells)) + b"\n" for cells in [rows[0], *map(dict.values, rows)])
+            )
 
 
 def table_destination(out: str | os.PathLike[str], sources: list[Path], terminal: Terminal) -> Destination:
@@ -35,7 +46,7 @@ def table_destination(out: str | os.PathLike[str], sources: list[Path], terminal
     folder = OutputFolder(out.parent, "table", terminal)
     if not folder.may_replace(out.name):
         raise InputError(
-            f"--out '{out}' holds a table that no `extract` or `predict` wrote there, or that has been changed since. "
+            f"--out '{out}' holds a table that SecondRead did not write there, or that has been changed since. "
             "Choose another name, or delete it."
         )
     return Destination(folder, out.name)

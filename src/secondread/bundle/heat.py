@@ -57,7 +57,7 @@ class HeatMaps:
             plan = replace(self.plan, embedder=None, features=self.plan.features.model_copy(update={"set": EMBEDDING}))
             seen = describe_volumes(case.scans, plan, lambda key, compute: compute())
             return [(name, *[bag[len(bag) // 2]] * 2) for name, bag in zip(seen.names, seen.bags, strict=True)]  # type: ignore[misc]
-        grey = read_image(str(case.file)).to_8bit(self.plan.preparation.ct_window)
+        grey = self.plan.preparation.grey(read_image(str(case.file)))
         return [("", grey, bag_of(self.plan.preparation.apply(grey), self.plan.network)[0])]
 
     def _evidence(self, picture: np.ndarray, bag: str, features: np.ndarray, label: int) -> np.ndarray:

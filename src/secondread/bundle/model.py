@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from secondread.bundle.destination import table_destination
 from secondread.bundle.heat import HeatMaps
 from secondread.bundle.predictions import prediction_table
-from secondread.cohort.case import Case, Cohort, CohortOptions, Usable, spelling
+from secondread.cohort.case import Case, Cohort, CohortOptions, Needs, spelling
 from secondread.cohort.clinical import Clinical
 from secondread.cohort.columns import key
 from secondread.cohort.phantoms import PHANTOM_NOTE
@@ -65,6 +65,10 @@ class Model:
     neighbourhoods: dict[str, Neighbourhood]
     clinical: Clinical
     sites: Sites | None
+    series: str
+    """As --series chose the scans that it was trained on."""
+    masked: bool
+    """Whether its volumes were measured within masks."""
 
     def __repr__(self) -> str:
         return f"Model(classes={self.classes!r}, features={self.features.set if self.features else 'table'!r})"
@@ -102,6 +106,8 @@ class Model:
         mask: str | os.PathLike[str] | None = None,
         mask_name: str = "",
         heat_maps: str | os.PathLike[str] | None = None,
+        images: str | os.PathLike[str] = "",
+        series: str = "",
         image: str = "",
         case: str = "",
         site: str = "",
@@ -124,12 +130,21 @@ class Model:
         # The study's own label column is never read as a mask's label, which would let the class pick the region.
         label = self.about["cohort"].get("columns", {}).get("label", "label")
         options = CohortOptions(
-            image=image, case=case, label=label, site=site_column, clinical=list(self.clinical.levels)
+            images=os.fspath(images),
+            series=series or self.series,
+            image=image,
+            case=case,
+            label=label,
+            site=site_column,
+            clinical=list(self.clinical.levels),
         )
         added = set(self.clinical.names())
         measured = [name for name in self.feature_names if name not in added]
-        usable: Usable = "any" if self.modalities else "none"
-        cohort = read_inputs(inputs, options, None if self.features else measured, mask, usable)
+        needs = Needs("any" if self.modalities else "none", self.features.mask_name if self.features else "")
+        if not self.features and (images or series):
+            raise InputError("--images and --series are for a model of images, and this is one of a feature table.")
+        cohort = read_inputs(inputs, options, None if self.features else measured, mask, needs)
+        cohort.require_series_chosen(series)
         if site and key(cohort.roles.get("site", "")) != key(site):
             raise InputError(f"The column '{site}' is asked for (--site), and the input has none of that name.")
         self.clinical.screen(cohort)
@@ -137,6 +152,7 @@ class Model:
             found = Extracted(np.asarray(cohort.table)[None], measured)
         else:
             cohort.cases = [self._with_known_scans(one) for one in cohort.cases]
+            cohort.reject(self.lacks_mask)
             found = extract_cohort(cohort, self.plan, None, worker_count(jobs), terminal)
         cohort.settle_faults(skip_bad)
         table = self.arranged(found.table[0], found.names, cohort)
@@ -163,6 +179,11 @@ class Model:
         if destination:
             destination.write(predictions)
         return predictions
+
+    def lacks_mask(self, case: Case) -> str | Literal[False]:
+        """Returns the problem of a case whose whole volume would be measured in the place of a region."""
+        lacking = self.masked and not any(scan.mask for scan in case.scans)
+        return lacking and "The model was trained within masks, and this case has none. Give its mask."
 
     def with_mask_name(self, name: str) -> "Model":
         """For cases whose region is named otherwise than in training. An empty name changes nothing."""

@@ -47,6 +47,20 @@ def demo(
 
 
 @app.command()
+def index(
+    folder: Annotated[Path, Argument(help="A folder of DICOM files, at any depth.")],
+    out: o.CsvOut,
+    jobs: o.Jobs = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """List the series of a DICOM export, each with its RTSTRUCT or SEG and their regions."""
+    from secondread.study.index import list_series
+
+    rows = list_series(folder, out, jobs, quiet)
+    say(f"Wrote {len(rows):,} series of {counted(len({row['patient'] for row in rows}), 'patient')} to {out}")
+
+
+@app.command()
 @o.with_cohort_options
 def check(
     cohort: o.Cohort,
@@ -94,6 +108,8 @@ def extract(
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     quiet: o.Quiet = False,
+    images: o.Images = None,
+    series: o.Series = None,
     image: o.Image = None,
     case: o.Case = None,
     skip_bad: o.SkipBad = False,
@@ -177,6 +193,8 @@ def predict(
     mask_name: o.MaskName = None,
     jobs: o.Jobs = None,
     quiet: o.Quiet = False,
+    images: o.Images = None,
+    series: o.Series = None,
     image: o.Image = None,
     case: o.Case = None,
     site: o.Site = None,

@@ -44,9 +44,13 @@ Quiet = Annotated[bool, Option("--quiet", help="No progress bars or notes.")]
 SkipBad = Annotated[
     bool, Option("--skip-bad", help="Go on without unusable cases, and list them.", rich_help_panel="Reading the input")
 ]
+Images = Annotated[
+    Path | None, _reading("Where to look up a sheet's file names, image ids or DICOM patient ids.", "FOLDER")
+]
+Series = Annotated[str | None, _reading("The DICOM series to take, such as '*T2*' or 't1=*T1*,t2=*T2*'.", "PATTERN")]
 Image = Annotated[str | None, _reading("The column of image paths.")]
 MaskLabels = Annotated[str | None, _reading("2 picks a label, 1,2 merges two, left=1,right=2 parts them.", "LABELS")]
-MaskName = Annotated[str | None, _reading("The region of an RTSTRUCT or SEG, such as GTV or 'GTV*'.", "NAME")]
+MaskName = Annotated[str | None, _reading("The named region or organ to measure, such as 'GTV*' or liver.", "NAME")]
 Case = Annotated[str | None, _reading("The column of case names.")]
 Site = Annotated[str | None, _reading("The column of hospitals or sources.")]
 
@@ -61,11 +65,13 @@ def _cohort_options(
     ] = None,
     jobs: Jobs = None,
     quiet: Quiet = False,
+    images: Images = None,
+    series: Series = None,
     image: Image = None,
     mask: Annotated[str | None, _reading("The column of mask paths.")] = None,
     mask_labels: MaskLabels = None,
     mask_name: MaskName = None,
-    label: Annotated[str | None, _reading("The column of classes.")] = None,
+    label: Annotated[str | None, _reading("The column of classes, or one for each class, such as MEL,NV.")] = None,
     patient: Annotated[str | None, _reading("The column of patient ids.")] = None,
     case: Case = None,
     split: Annotated[str | None, _reading("The column that says train, val or test.")] = None,

@@ -1,16 +1,17 @@
 """Cases, cohorts, and the options for reading them."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import field_validator
 
-from secondread.errors import BadCasesError, Fault
+from secondread.errors import BadCasesError, Fault, InputError
 from secondread.imaging.scan import Scan
 from secondread.settings import Settings
 
@@ -61,6 +62,12 @@ class Cohort:
     """Whether the names come from an id column, with nothing else to tell the patients."""
     roles: dict[str, str] = field(default_factory=dict)
     """The heading of each of a sheet's columns that has a role, such as `label`."""
+    series_chosen: bool = False
+    """Whether --series had anything to choose from."""
+
+    def require_series_chosen(self, series: str) -> None:
+        if series and not self.series_chosen:
+            raise InputError("--series chooses among the scans in a folder, and there is none. Give it with --images.")
 
     def holds_volumes(self) -> bool:
         return any(scan.is_volume() for case in self.cases[:20] for scan in case.scans)
@@ -86,6 +93,9 @@ class CohortOptions(Settings):
     """The `[cohort]` section of a recipe. An empty column name means that it is found by its heading."""
 
     classes: list[str] = []
+    images: str = ""
+    """The folder in which a sheet's file names or ids are looked up."""
+    series: str = ""
     image: str = ""
     mask: str = ""
     label: str = ""
@@ -108,6 +118,11 @@ class CohortOptions(Settings):
             names = [name for name in names.split(",") if name.strip()]
         return [str(name).strip() for name in names] if isinstance(names, Iterable) else names
 
+    @field_validator("images", mode="before")
+    @classmethod
+    def _path(cls, folder: object) -> object:
+        return os.fspath(folder) if isinstance(folder, os.PathLike) else folder
+
     @field_validator("patient_pattern")
     @classmethod
     def _compiles(cls, pattern: str) -> str:
@@ -116,6 +131,14 @@ class CohortOptions(Settings):
         except re.error as error:
             raise ValueError(f"not a regular expression ({error})") from None
         return pattern
+
+
+class Needs(NamedTuple):
+    """What the features ask of the cohort that is read for them."""
+
+    usable: Usable = "any"
+    region: str = ""
+    """As --mask-name gives it."""
 
 
 def spelling(text: str) -> str:

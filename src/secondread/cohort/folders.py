@@ -1,40 +1,28 @@
 """A cohort from a folder: a subfolder per class, perhaps under train, val and test."""
 
-import os
-import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, Usable
+from secondread.cohort.choosing import FEWEST_SLICES, choose, scans_of, without_localizers
 from secondread.cohort.columns import key
-from secondread.cohort.pairing import has_mask, pair_volumes
+from secondread.cohort.contents import Contents, Found
+from secondread.cohort.dicom_index import Series
+from secondread.cohort.pairing import is_mask
 from secondread.errors import Fault, InputError, counted, listed, private_note
-from secondread.imaging.files import is_document, is_image
-from secondread.imaging.scan import Scan
-from secondread.imaging.volumes.files import is_volume_file
-
-_MASK_FOLDERS = {"mask", "masks", "lungmask", "lungmasks", "segmentation", "segmentations"}
-_MASK_ENDING = re.compile(r"(.*\w.*?)[ _.-]+(mask|seg|segmentation|roi)([ _.-]*\d+)?", re.I)
+from secondread.text import text_of
 
 
-def cohort_from_folder(root: Path, labelled: bool, usable: Usable) -> Cohort:
-    pictures, volumes, passed_over = _walk(root)
-    if volumes and not _are_strays(volumes, pictures, labelled, usable):
-        found, strays = pair_volumes(root, volumes, shallowest=labelled)
-        passed_over += pictures + strays
-    else:
-        stems = {path.with_suffix("") for path in pictures}
-        masks = {
-            path
-            for path in pictures
-            if _MASK_FOLDERS.intersection(map(key, path.parts[:-1]))
-            or ((marked := _MASK_ENDING.fullmatch(path.stem)) and path.with_name(marked[1]) in stems)
-        }
-        found = {path: (Scan(image=root / path),) for path in pictures if path not in masks}
-        passed_over += [*masks, *volumes]
+def cohort_from_folder(root: Path, labelled: bool, usable: Usable, series: str, stored: bool) -> Cohort:
+    """`series` is as --series gives it. `stored` says whether the DICOM index may be kept in the cache."""
+    contents, cohort = Contents.of(root, stored), Cohort()
+    found = _find(contents, labelled, usable)
     if not found:
         raise InputError("The folder holds no images or volumes. Check the path.")
-    tops = {path.parts[0] for path in found if len(path.parts) > 1}
+    if len(found) > MAX_CASES:
+        raise InputError(f"The folder has more than the limit of {MAX_CASES:,} images. Divide it.")
+    tops = {one.path.parts[0] for one in found if len(one.path.parts) > 1}
     if labelled and not tops:
         raise InputError("The folder has no subfolders of images. Put each class in its own, or give a sheet.")
     divided = bool(tops) and all(key(top) in PARTS for top in tops)
@@ -43,28 +31,88 @@ def cohort_from_folder(root: Path, labelled: bool, usable: Usable) -> Cohort:
             f"The subfolders {listed(sorted(tops))} mix train, val or test with other names. "
             "Keep only classes there, or only those three, or give a sheet."
         )
-    cohort = Cohort()
-    for path, scans in sorted(found.items()):
-        name = text_of(path)
+    taken = []
+    for group in _rivals(found, labelled, series):
+        try:
+            # A model's choice of series says nothing about a lone file, which has no description.
+            pattern = series if labelled or group[0].series or len(group[0].scans) > 1 else ""
+            cohort.series_chosen |= bool(pattern)
+            chosen = choose(group, pattern)
+        except InputError as error:
+            cohort.faults.append(Fault(text_of(group[0].path), None, str(error)))
+            taken += group
+            continue
+        taken.append(one := replace(chosen[0][1], scans=scans_of(chosen, pattern)))
+        name = text_of(one.path if one.path.name else Path(root.resolve().name))
         folders = name.split("/")[:-1]
         if len(folders) > divided:
             part = PARTS[key(folders[0])] if divided else None
-            cohort.cases.append(Case(name, scans, folders[divided].strip(), part=part))
+            cohort.cases.append(Case(name, one.scans, folders[divided].strip(), one.patient, part))
         elif labelled:
-            cohort.faults.append(Fault(name, root / path, "It lies outside the class folders. Move it into one."))
+            cohort.faults.append(Fault(name, root / one.path, "It lies outside the class folders. Move it into one."))
         else:
-            cohort.cases.append(Case(name, scans))
-    if passed_over:
-        names = sorted(map(text_of, passed_over))
-        note = f"Passed over {counted(len(names), 'item')}, as no case"
-        cohort.notes.append(private_note(f"{note}: {listed(names, 5)}.", f"{note}."))
+            cohort.cases.append(Case(name, one.scans, patient=one.patient))
+    if passed_over := contents.unused(taken):
+        require_masks_used(cohort, [path for path in passed_over if path in {*contents.volumes} and is_mask(path)])
+        note = f"Passed over {counted(len(passed_over), 'item')}, as no case"
+        cohort.notes.append(private_note(f"{note}: {listed([*map(text_of, passed_over)], 5)}.", f"{note}."))
     return cohort
+
+
+def require_masks_used(cohort: Cohort, strays: list[Path]) -> None:
+    """Refuses to measure whole volumes in a folder whose masks could not be paired with them."""
+    if strays and cohort.holds_volumes() and not any(scan.mask for case in cohort.cases for scan in case.scans):
+        raise InputError(
+            f"The masks {listed([*map(text_of, strays)], 3)} are named after no image. Name each after its image, as "
+            "in case1.nii.gz and case1_mask.nii.gz, or give a sheet with an image and a mask column."
+        )
+
+
+def _find(contents: Contents, labelled: bool, usable: Usable) -> list[Found]:
+    """Returns the folder's volumes, or else its series, or else its films."""
+    stacks = [] if usable == "none" else _stacks(contents.series, labelled)
+    films = [*contents.pictures, *(path for one in contents.series for path in one.files())]
+    if contents.volumes and not _are_strays(contents.volumes, films, labelled, usable):
+        if volumes := contents.paired_volumes(shallowest=labelled):
+            return volumes
+        if not stacks:
+            raise InputError("Its only volumes are masks. Give a sheet with an image and a mask column.")
+    if stacks:
+        divided = all(key(one.first.parts[0]) in PARTS for one in stacks)
+        return contents.stacks(stacks, shallowest=labelled + divided if labelled else -1)
+    return contents.films(contents.series)
+
+
+def _stacks(series: list[Series], labelled: bool) -> list[Series]:
+    """Returns the series, if most of the images are slices of stacks, and the slices are not labelled one by one."""
+
+    def class_of(folder: str) -> str:
+        return next((name for name in Path(folder).parts if key(name) not in PARTS), "")
+
+    stacks = [one for one in series if len(one.positions) >= FEWEST_SLICES]
+    if 2 * sum(len(one.instances) for one in stacks) <= sum(len(one.instances) for one in series):
+        return []
+    return [] if labelled and any(len({*map(class_of, one.folders)}) > 1 for one in series) else series
+
+
+def _rivals(found: list[Found], labelled: bool, series: str) -> list[list[Found]]:
+    """Returns groups that each give one case. A study's series are one group, unless nothing hangs on the choice."""
+    groups: dict[object, list[Found]] = {}
+    for one in sorted(found, key=lambda one: one.path):
+        together = one.header and (one.scans[0].series or series)
+        place = one.path.parts[:1] if labelled else ()
+        groups.setdefault((place, one.header.patient, one.header.study) if one.header and together else one, []).append(
+            one
+        )
+    if labelled or series:
+        return list(groups.values())
+    return [[one] for group in groups.values() for one in without_localizers(group)]
 
 
 def _are_strays(volumes: list[Path], pictures: list[Path], labelled: bool, usable: Usable) -> bool:
     """Volumes count before the pictures beside them, unless they are few and of no use, or only the pictures are
     enough for a study."""
-    if len(volumes) <= len(pictures) and (usable == "none" or (usable == "masked" and not has_mask(volumes))):
+    if len(volumes) <= len(pictures) and (usable == "none" or (usable == "masked" and not any(map(is_mask, volumes)))):
         return True
     by_class = [
         Counter(next((name for name in path.parts[:-1] if key(name) not in PARTS), "") for path in paths)
@@ -72,34 +120,3 @@ def _are_strays(volumes: list[Path], pictures: list[Path], labelled: bool, usabl
     ]
     few, many = (sum(count >= 3 for name, count in counts.items() if name) for counts in by_class)
     return labelled and few < 2 <= many and by_class[0].keys() <= {"", *by_class[1]}
-
-
-def text_of(path: Path) -> str:
-    """A path as text that can be written, whatever bytes it has."""
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
-
-
-def _walk(root: Path) -> tuple[list[Path], list[Path], list[Path]]:
-    """The pictures and DICOM files, the volumes, and the rest, relative to the root."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"'{error.filename}' cannot be read ({error.strerror}). Check its rights.")
-
-    pictures, volumes, others = list[Path](), list[Path](), list[Path]()
-    for place, folders, files in os.walk(root, onerror=refuse, followlinks=True):
-        here = Path(place)
-        inside, real = here.relative_to(root), here.resolve()
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith((".", "__MACOSX", "@eaDir"))
-            and not real.is_relative_to((here / name).resolve())  # a link back up
-        ]
-        for name in sorted(files):
-            if not name.startswith(".") and not name.lower().endswith((".bval", ".bvec")):
-                picture = is_image(here / name) and not is_document(here / name)
-                kind = volumes if is_volume_file(here / name) else pictures if picture else others
-                kind.append(inside / name)
-        if len(pictures) + len(volumes) > MAX_CASES:
-            raise InputError(f"The folder has more than the limit of {MAX_CASES:,} images. Divide it.")
-    return pictures, volumes, others

@@ -39,8 +39,8 @@ def require_feature_table(
         if heading != patient and (named_as_files or beside or _NAMES_IMAGES.fullmatch(key(heading))):
             raise InputError(
                 f"The column '{heading}' names images, but gives no path to them, so a model would learn from "
-                f"{listed(names) or 'the clinical columns'} alone. Give a column of the images' paths, and name it "
-                f"with --image. To study the sheet's own columns, give --exclude '{heading}'."
+                f"{listed(names) or 'the clinical columns'} alone. Give the images' folder with --images, or a column "
+                f"of their paths with --image. To study the sheet's own columns, give --exclude '{heading}'."
             )
         if beside and not chosen:
             raise _no_images(names, "Images named after its patients lie beside it")
@@ -50,8 +50,9 @@ def require_feature_table(
 
 def _no_images(names: list[str], evidence: str) -> InputError:
     return InputError(
-        f"The sheet has no image column, so a model would learn from {listed(names)} alone. {evidence}. Give a column "
-        "of the images' paths, and name it with --image. To study the sheet's own columns, name them with --clinical."
+        f"The sheet has no image column, so a model would learn from {listed(names)} alone. {evidence}. Give their "
+        "folder with --images, or a column of their paths with --image. To study the sheet's own "
+        "columns, name them with --clinical."
     )
 
 

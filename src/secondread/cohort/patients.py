@@ -19,13 +19,18 @@ def patient_keys(ids: Sequence[str]) -> list[str]:
     """
     keys, unbroken = {}, {}
     for name in set(ids):
-        text = re.sub(r"(?<=[^\W\d])[\W_]+(?=[^\W\d])", "", spelling(name))
-        keys[name] = _key(text) or text
-        if sum(map(str.isdigit, text)) >= _RECORD_NUMBER:
+        keys[name] = loose_id(name)
+        if sum(map(str.isdigit, text := spelling(name))) >= _RECORD_NUMBER:
             unbroken[name] = _key(re.sub(r"[\W_]+", "", text))
     taken = set(keys.values())
     keys |= {name: key for name, key in unbroken.items() if key in taken}
     return [keys[name] for name in ids]
+
+
+def loose_id(name: str) -> str:
+    """Returns an id without its letter case, its punctuation and its leading zeros."""
+    text = re.sub(r"(?<=[^\W\d])[\W_]+(?=[^\W\d])", "", spelling(name))
+    return _key(text) or text
 
 
 def _key(text: str) -> str:

@@ -11,17 +11,20 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from secondread.cohort.case import Case, Cohort, CohortOptions, Purpose, Usable
+from secondread.cohort.case import Case, Cohort, CohortOptions, Needs, Purpose
 from secondread.cohort.clinical import about_gaps
 from secondread.cohort.columns import named_columns
-from secondread.cohort.folders import cohort_from_folder, text_of
+from secondread.cohort.folders import cohort_from_folder
+from secondread.cohort.lookup import narrow_to_series
 from secondread.cohort.rows import cohort_from_sheet
 from secondread.cohort.sheet import SUFFIXES, from_frame, read_sheets
 from secondread.errors import InputError, counted, listed, private_note
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import is_volume_file
+from secondread.text import text_of
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+_ANYTHING = Needs()
 
 
 def read_cohort(
@@ -29,19 +32,23 @@ def read_cohort(
     options: CohortOptions,
     purpose: Purpose = "train",
     features: list[str] | None = None,
-    usable: Usable = "any",
+    needs: Needs = _ANYTHING,
 ) -> Cohort:
     """Reads a folder, a sheet or a data frame; for prediction, a single image too."""
     named = [*named_columns(options).values(), *options.clinical, *options.subgroups]
+    named += options.label.split(",") * ("," in options.label)
+    stored = purpose != "predict"
     if isinstance(source, pd.DataFrame):
-        cohort = cohort_from_sheet(from_frame(source, named), None, options, purpose, features)
+        cohort = cohort_from_sheet(from_frame(source, named), None, options, purpose, features, needs)
     else:
         path = Path(source)
         try:
+            if options.images and purpose != "test" and path.exists() and not _is_sheet(path):
+                raise InputError("--images goes with a sheet, and this is none. Drop it, or give the sheet.")
             if path.is_dir():
-                cohort = cohort_from_folder(path, purpose != "predict", usable)
+                cohort = cohort_from_folder(path, purpose != "predict", needs.usable, options.series, stored)
             elif _is_sheet(path):
-                cohort = _from_file(path, named, options, purpose, features)
+                cohort = _from_file(path, named, options, purpose, features, needs)
             elif purpose == "predict":
                 cohort = Cohort([Case(text_of(path), (Scan(image=path),))])
             elif path.exists():
@@ -52,6 +59,10 @@ def read_cohort(
                 raise InputError("There is no such file or folder. Correct the path.")
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+    if options.series and not cohort.series_chosen:
+        narrow_to_series(cohort, options.series, stored)
+    if purpose == "train":
+        cohort.require_series_chosen(options.series)
     if (wanted := options.clinical + options.subgroups) and any(not case.facts for case in cohort.cases):
         raise InputError(f"The columns {listed(wanted)} are needed. Give a sheet that has them beside each image.")
     if options.patient_pattern:
@@ -61,7 +72,7 @@ def read_cohort(
 
 
 def _from_file(
-    path: Path, named: list[str], options: CohortOptions, purpose: Purpose, features: list[str] | None
+    path: Path, named: list[str], options: CohortOptions, purpose: Purpose, features: list[str] | None, needs: Needs
 ) -> Cohort:
     """Reads the cases of every worksheet for prediction. A study takes one, as several may be parts or versions."""
     sheets, others = read_sheets(path, named)
@@ -74,7 +85,7 @@ def _from_file(
     for sheet in sheets:
         where = f"Worksheet '{sheet.worksheet}'. " if len(sheets) > 1 else ""
         try:
-            cohorts.append(cohort := cohort_from_sheet(sheet, path.parent, options, purpose, features))
+            cohorts.append(cohort := cohort_from_sheet(sheet, path.parent, options, purpose, features, needs))
         except InputError as error:
             raise InputError(f"{where}{error}") from None
         cohort.faults = [replace(fault, problem=where + fault.problem) for fault in cohort.faults]
@@ -94,7 +105,7 @@ def read_inputs(
     options: CohortOptions,
     features: list[str] | None = None,
     mask: str | os.PathLike[str] | None = None,
-    usable: Usable = "any",
+    needs: Needs = _ANYTHING,
 ) -> Cohort:
     """Images, folders and sheets of images as one cohort; or, given a model's `features`, tables.
 
@@ -107,12 +118,20 @@ def read_inputs(
         if options.clinical:
             raise InputError(f"The model needs {listed(options.clinical)}. Give a sheet with these, image and mask.")
         cases = [Case(text_of(path), (Scan(image=path, mask=Path(mask)),)) for path in paths]
-        return Cohort(cases, notes=["One mask is laid on all the volumes."] * (len(paths) > 1))
-    cohorts = [read_cohort(source, options, "predict", features, usable) for source in as_list(sources)]
+        cohort = Cohort(cases, notes=["One mask is laid on all the volumes."] * (len(paths) > 1))
+        if options.images:
+            raise InputError("--images goes with a sheet, and --mask with a volume. Drop one of them.")
+        if options.series:
+            narrow_to_series(cohort, options.series, stored=False)
+        return cohort
+    cohorts = [read_cohort(source, options, "predict", features, needs) for source in as_list(sources)]
     if not cohorts:
         raise InputError("There is no input. Give an image, a folder or a sheet.")
     if features is None and any(cohort.table is not None for cohort in cohorts):
-        raise InputError("Images are needed here, and the sheet has no image column. Name it with --image.")
+        raise InputError(
+            "Images are needed here, and the sheet has no image column. Name it with --image, or give "
+            "their folder with --images."
+        )
     if features is not None and any(cohort.table is None for cohort in cohorts):
         raise InputError(
             "This model was trained on a feature table, not on images. Give it a sheet with the same columns."
@@ -142,6 +161,7 @@ def joined(cohorts: list[Cohort]) -> Cohort:
         cohorts[0].feature_names,
         any(cohort.phantom for cohort in cohorts),
         roles=cohorts[0].roles,
+        series_chosen=any(cohort.series_chosen for cohort in cohorts),
     )
 
 

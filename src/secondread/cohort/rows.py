@@ -7,12 +7,14 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, CohortOptions, Purpose, spelling
+from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, CohortOptions, Needs, Purpose, spelling
 from secondread.cohort.columns import ROLE_OF, find, find_facts, find_origin, find_roles, key, named_columns
 from secondread.cohort.label_sheets import require_feature_table
+from secondread.cohort.locating import Locator
+from secondread.cohort.one_hot import marked_class, one_hot_columns
 from secondread.cohort.patients import patient_keys
 from secondread.cohort.phantoms import PHANTOM_SITE
-from secondread.cohort.scans import Files, ScanColumns, scan_columns
+from secondread.cohort.scans import ScanColumns
 from secondread.cohort.sheet import Sheet
 from secondread.cohort.table import FeatureColumns
 from secondread.errors import Fault, InputError, listed, private_note
@@ -21,31 +23,43 @@ from secondread.output import from_text
 
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 _REMARKS = re.compile("|.*(note|comment|remark).*")
+_NEEDED = ("image", "mask", "fa", "md")
 _SAMPLE, _LARGE_SAMPLE = 20, 2000  # rows
 
 
 def cohort_from_sheet(
-    sheet: Sheet, folder: Path | None, options: CohortOptions, purpose: Purpose, features: list[str] | None
+    sheet: Sheet,
+    folder: Path | None,
+    options: CohortOptions,
+    purpose: Purpose,
+    features: list[str] | None,
+    needs: Needs,
 ) -> Cohort:
     """`folder` is where the sheet lies, if it is a file. `features` names the columns that a model needs."""
-    header, labelled, files = sheet.header, purpose != "predict", Files(folder or Path())
+    header, labelled, label = sheet.header, purpose != "predict", options.label
+    if one_hot := one_hot_columns(header, label):  # the first stands for them all
+        first, *rest = (header[place] for place in one_hot)
+        options = options.model_copy(update={"label": first, "exclude": options.exclude + rest})
     options = options.model_copy(update=dict.fromkeys(_may_differ(header, options, purpose), ""))
     roles = find_roles(header, options, labelled, (row.cells for row in islice(sheet.rows(), _LARGE_SAMPLE)))
     facts, origin = find_facts(header, options, roles), find_origin(header, options, roles)
     excluded = {place for name in options.exclude for place in find(header, name)}
     unused = set(range(len(header))) - {*roles.values(), *excluded}
-    sample = [row.cells for row in islice(sheet.rows(), _SAMPLE)]
-    scans, ignored = scan_columns(header, roles, unused, sample, files, options) if features is None else ({}, [])
+    sample = [row.cells for row in islice(sheet.rows(), _LARGE_SAMPLE if options.images else _SAMPLE)]
+    locator = Locator(header, roles, unused, sample, folder, options, purpose, needs) if features is None else None
+    scans = locator.columns if locator else {}
     if purpose == "train":
         _require_named(header, options, unused - {facts[name] for name in options.clinical}, bool(scans))
-    needed = [place for places in scans.values() for role, place in places.items() if role not in ("bval", "bvec")]
+    needed = [place for places in scans.values() for role, place in places.items() if role in _NEEDED]
     naming = next((places.get("image", places.get("fa")) for places in scans.values()), None)
     columns = None if scans else FeatureColumns(sheet, roles, options, features)
 
     cohort, problems, lines = Cohort(roles=_headings(header, roles, scans)), dict[int, str](), list[int]()
     lengths: list[tuple[int, bool]] = []
-    if ignored:
-        cohort.notes.append(f"The volumes in {listed(ignored)} are not used. Head a column image_<modality> to use it.")
+    if one_hot:
+        cohort.roles["label"] = label
+    if locator and (ignored := listed(locator.ignored)):
+        cohort.notes.append(f"The volumes in {ignored} are not used. Head a column image_<modality> to use it.")
     for line, cells, written in sheet.rows():
         if len(cohort.cases) == MAX_CASES:
             raise InputError(f"The sheet has more than the limit of {MAX_CASES:,} rows. Divide it.")
@@ -54,10 +68,20 @@ def cohort_from_sheet(
             continue
         cell = {role: from_text(cells[place].strip()) for role, place in roles.items()}
         part, region = PARTS.get(key(cell.get("split", ""))), spelling(cell.get("mask_label", ""))
+        located, unfound = tuple[Scan, ...](), ""
+        try:
+            if locator:
+                located = locator.scans(cells, cell.get("patient", ""), int(region) if region.isdecimal() else None)
+            if one_hot:
+                cell["label"] = marked_class(header, one_hot, cells, labelled)
+        except InputError as error:
+            unfound = str(error)
         if any(map(str.strip, cells[len(header) :])):
             problem = "It has more cells than the header. Put quotation marks round a cell that holds the separator."
         elif empty := [header[place] for place in needed if not cells[place].strip()]:
             problem = f"Its {empty[0]} cell is empty. Give the file's path."
+        elif unfound:
+            problem = unfound
         elif labelled and not cell["label"]:
             problem = "Its label is empty. Give its class."
         elif purpose == "train" and "split" in cell and part is None:
@@ -74,14 +98,6 @@ def cohort_from_sheet(
         lengths.append((written, not cells[len(header) - 1].strip()))
         name = (
             cell.get("case") or (naming is not None and cells[naming].strip().replace("\\", "/")) or f"row {len(lines)}"
-        )
-        located = tuple(
-            Scan(
-                modality,
-                **{role: files.locate(cells[i].strip()) for role, i in places.items() if cells[i].strip()},
-                mask_label=int(region) if region.isdecimal() else None,
-            )
-            for modality, places in scans.items()
         )
         known = ({what: from_text(cells[i].strip()) for what, i in places.items()} for places in (facts, origin))
         cohort.cases.append(Case(name, located, cell.get("label", ""), cell.get("patient", ""), part, *known))
@@ -104,15 +120,18 @@ def cohort_from_sheet(
             chosen = bool(options.clinical or options.include)
             patient = cohort.roles.get("patient", "")
             require_feature_table(cohort.feature_names, cohort.table, others, patient, folder, chosen)
+    elif locator and locator.images:
+        locator.images.conclude(cohort, header)
+        cohort.series_chosen = True
     elif not any(case.file and os.path.exists(case.file) for case in cohort.cases):
         raise InputError(
             f"None of the files in column '{header[naming or 0]}' exists, such as '{cohort.cases[0].file}'. "
-            "Paths are absolute or relative to the sheet. Name another column with --image, or, if this is a "
-            "feature table, leave that one out with --exclude."
+            "Paths are absolute or relative to the sheet. Give the folder to look them up in with --images, name "
+            "another column with --image, or, if this is a feature table, leave that one out with --exclude."
         )
-    if files.moved_from:
+    if locator and (moved_from := locator.files.moved_from):
         note = "is not on this machine, so its files are taken from beside the sheet."
-        cohort.notes.append(private_note(f"'{files.moved_from}' {note}", f"The folder that the sheet names {note}"))
+        cohort.notes.append(private_note(f"'{moved_from}' {note}", f"The folder that the sheet names {note}"))
     if "case" in roles and "patient" not in roles and not options.patient_pattern:
         cohort.named_by_id = True
         _repeated_names_as_patients(cohort, header[roles["case"]])
@@ -157,7 +176,12 @@ def _require_named(header: list[str], options: CohortOptions, free: set[int], of
 
 def _headings(header: list[str], roles: dict[str, int], scans: ScanColumns) -> dict[str, str]:
     """Returns the heading of each role's column. A role of a named modality is, for example, `image_flair`."""
-    files = {f"{role}_{name}".rstrip("_"): place for name, places in scans.items() for role, place in places.items()}
+    files = {
+        f"{role}_{name}".rstrip("_"): place
+        for name, places in scans.items()
+        for role, place in places.items()
+        if " " not in role
+    }
     others = {role: place for role, place in roles.items() if role not in ("image", "mask")}
     return {role: header[place] for role, place in (files | others).items()}
 

@@ -6,9 +6,10 @@ import unicodedata
 from pathlib import Path, PureWindowsPath
 
 from secondread.cohort.case import CohortOptions
-from secondread.errors import InputError
+from secondread.errors import InputError, listed
 from secondread.imaging.files import SUFFIXES
-from secondread.imaging.volumes.files import is_volume_file
+from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.files import is_nifti_data, is_volume_file, stem
 
 _WORDS = {"img": "image", "seg": "mask", "segmentation": "mask", "bvals": "bval", "bvecs": "bvec"}
 _WORDS |= {role: role for role in ("image", "mask", "bval", "bvec", "fa", "md")}
@@ -16,7 +17,7 @@ _FILLERS = {"path", "file", "filename", "name", "map", "folder", "dir"}
 _DIFFUSION = ("dti", "dwi", "diffusion")
 
 ScanColumns = dict[str, dict[str, int]]
-"""For each modality, the column of each of its files."""
+"""For each modality, the column of each of its files. The role of one organ's mask is `mask <organ>`."""
 
 
 class Files:
@@ -25,12 +26,36 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._listings: dict[Path, dict[str, list[str]]] = {}
+        self._stems: dict[Path, dict[str, list[Path]]] = {}
         self.moved_from = ""
         """The Windows folder that the sheet lay in, if its paths start there."""
 
     def locate(self, cell: str) -> Path:
         typed = os.path.expanduser(cell.strip('"').replace("\\", "/"))  # Windows copies a path with quotation marks
-        return self._existing(self._folder / typed) or self._moved(PureWindowsPath(typed)) or self._folder / typed
+        found = self._existing(self._folder / typed) or self._moved(PureWindowsPath(typed))
+        return (
+            found or self._from_above(Path(typed)) or self._with_extension(self._folder / typed) or self._folder / typed
+        )
+
+    def _from_above(self, path: Path) -> Path | None:
+        """A path may begin with the sheet's own folder, as CheXpert's do."""
+        own = [folded(name) for name in Path(os.path.abspath(self._folder)).parts]
+        for count in range(1, len(path.parts)):
+            if list(map(folded, path.parts[:count])) == own[-count:]:
+                return self._existing(self._folder.joinpath(*path.parts[count:]))
+        return None
+
+    def _with_extension(self, path: Path) -> Path | None:
+        """Returns the only image or volume that has this name before its extension."""
+        if (parent := self._existing(path.parent)) is None or not parent.is_dir() or not os.access(parent, os.R_OK):
+            return None
+        if parent not in self._stems:
+            self._stems[parent] = {}
+            for entry in parent.iterdir():
+                if (entry.suffix.lower() in SUFFIXES or is_volume_file(entry)) and not is_nifti_data(entry):
+                    self._stems[parent].setdefault(folded(stem(entry)), []).append(entry)
+        matches = self._stems[parent].get(folded(path.name), [])
+        return matches[0] if len(matches) == 1 else None
 
     def _moved(self, path: PureWindowsPath) -> Path | None:
         """Only one folder is ever taken for the sheet's, so that no two paths lead to one file."""
@@ -58,8 +83,8 @@ class Files:
         if parent not in self._listings:
             self._listings[parent] = {}
             for entry in parent.iterdir():
-                self._listings[parent].setdefault(_folded(entry.name), []).append(entry.name)
-        matches = self._listings[parent].get(_folded(path.name), [])
+                self._listings[parent].setdefault(folded(entry.name), []).append(entry.name)
+        matches = self._listings[parent].get(folded(path.name), [])
         return parent / matches[0] if len(matches) == 1 else None
 
 
@@ -70,8 +95,12 @@ def scan_columns(
     sample: list[list[str]],
     files: Files,
     options: CohortOptions,
+    region: str,
 ) -> tuple[ScanColumns, list[str]]:
-    """Empty for a feature table. `sample` is the first rows. Also gives the headings of volumes left unused."""
+    """Returns the columns of files, which a feature table lacks, and the headings of any volumes left unused.
+
+    `sample` is the first rows, and `region` is as --mask-name gives it.
+    """
     if "image" not in roles and any(heading.startswith("diagnostics_") for heading in header):
         return {}, []
     volumes = [i for i in sorted(unused) if any(is_volume_file(Path(row[i].strip())) for row in sample)]
@@ -86,12 +115,36 @@ def scan_columns(
         role, modality = _meaning(header[place])
         if not role and (unnamed or modality in found or modality in _DIFFUSION):
             found.setdefault(modality, {}).setdefault("image", place)
+    organs = {name: columns["mask"] for name, columns in found.items() if name and columns.keys() == {"mask"}}
     if options.image:
         chosen = found[""] | found.get(_meaning(header[roles["image"]])[1], {}) | {"image": roles["image"]}
         found = {"": {role: place for role, place in chosen.items() if role not in ("fa", "md")}}
     scans = _completed(found, roles["mask"] if options.mask else None)
     used = {place for columns in scans.values() for place in columns.values()}
-    return scans, [header[place] for place in volumes if place not in used and scans and not options.image]
+    spare = [place for place in volumes if place not in used and scans]
+    if region and not options.mask:
+        organs |= {header[place]: place for place in spare if not _meaning(header[place])[0]}
+    for columns in scans.values():
+        own = columns.get("mask")
+        if (own is None or own in organs.values() or region) and not options.mask:
+            columns |= {f"mask {name}": place for name, place in organs.items()}
+            if own in organs.values():
+                del columns["mask"]
+    spare = [place for place in spare if not any(place in columns.values() for columns in scans.values())]
+    masked = any(role.startswith("mask") for columns in scans.values() for role in columns)
+    if spare and not masked and not options.image:
+        raise InputError(
+            f"The volumes in {listed([header[place] for place in spare])} would not be used, and the whole image would "
+            "be measured. Name a column of masks with --mask-name, head another scan image_<modality>, or remove it."
+        )
+    return scans, [header[place] for place in spare if not options.image]
+
+
+def scan_of(modality: str, files: dict[str, Path], mask_label: int | None) -> Scan:
+    """Returns the scan with these files, whose roles are those of `ScanColumns`."""
+    masks = [(role.removeprefix("mask").strip(), path) for role, path in files.items() if role.startswith("mask")]
+    image, bval, bvec, fa, md = map(files.get, ("image", "bval", "bvec", "fa", "md"))
+    return Scan(modality, image, None, bval, bvec, fa, md, mask_label).masked_by(masks)
 
 
 def _completed(found: ScanColumns, chosen_mask: int | None) -> ScanColumns:
@@ -109,11 +162,6 @@ def _completed(found: ScanColumns, chosen_mask: int | None) -> ScanColumns:
     }
     if any(("fa" in columns) != ("md" in columns) for columns in scans.values()):
         raise InputError("Ready diffusion maps need both an fa and an md column. Add the other, or --exclude this one.")
-    if scans and masks and not any("mask" in columns for columns in scans.values()):
-        raise InputError(
-            "It has several mask columns, and none is named for an image. Head the one to use `mask`; "
-            "for two sides, save them as two labels of one mask."
-        )
     return scans
 
 
@@ -134,5 +182,5 @@ def _meaning(heading: str) -> tuple[str, str]:
     return "", "_".join(words)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()

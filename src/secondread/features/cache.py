@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,16 +9,11 @@ import cv2
 import numpy as np
 import orjson
 import PIL
-import platformdirs
 import scipy
 import skimage
 
 from secondread.fingerprint import code_digest
-from secondread.output import keep, kept
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SECONDREAD_CACHE") or platformdirs.user_cache_dir("secondread"))
+from secondread.output import cache_folder, keep, kept
 
 
 class Cache:

@@ -59,13 +59,23 @@ def _attempt(shared: tuple[Plan, Cache | None], cases: list[Case]) -> list[Descr
 def _located(case: Case) -> Case:
     def absolute(scan: Scan) -> Scan:
         paths: dict[str, Any] = {role: path.absolute() for role, path in vars(scan).items() if isinstance(path, Path)}
-        return replace(scan, **paths)
+        masks = tuple((title, path.absolute()) for title, path in scan.masks)
+        return replace(scan, **paths, series=tuple(path.absolute() for path in scan.series), masks=masks)
 
     return replace(case, scans=tuple(map(absolute, case.scans)))
 
 
+def _reject_unmasked(cohort: Cohort) -> None:
+    """Where other cases have a mask, the whole volume of one without would be measured in its region's place."""
+    masked = {scan.modality for case in cohort.cases for scan in case.scans if scan.mask}
+    problem = "It has no mask, and other cases have one. Give its mask, under a name like theirs."
+    cohort.reject(lambda case: any(not scan.mask and scan.modality in masked for scan in case.scans) and problem)
+
+
 def extract_cohort(cohort: Cohort, plan: Plan, store: Cache | None, jobs: int, terminal: Terminal) -> Extracted:
     """Unreadable cases move to the cohort's faults, and DICOM gives its patient id to a case without one."""
+    if plan.volumes:
+        _reject_unmasked(cohort)
     shared, batch, sent = (plan, store), 1, cohort.cases
     if cluster.client.get():  # its workers start in other folders, and a task costs as much as a film
         batch, sent = 1 if plan.volumes else _BATCH, list(map(_located, sent))

@@ -29,9 +29,10 @@ def anosmia(regions: Regions, settings: "Features", remarks: list[str]) -> dict[
     if regions.image or settings.diffusion_texture != "unweighted":
         region, values = textured(regions, settings)
         markers = _texture(region, values, settings) | _shape(region, remarks)
+    measures = [name for name in ("fa", "md") if name in maps]
     if maps and settings.kept_apart():
-        return markers | {f"diffusion_{name}": maps[name][1].mean() for name in ("fa", "md")}
-    for name in ("fa", "md") if maps else ():
+        return markers | {f"diffusion_{name}": maps[name][1].mean() for name in measures}
+    for name in measures:
         region, values = maps[name]
         left = region.on_the_left(remarks)
         for side, members in (("left", left), ("right", ~left)):
@@ -58,7 +59,7 @@ def _texture(region: Region, values: np.ndarray, settings: "Features") -> dict[s
 
 def _shape(region: Region, remarks: list[str]) -> dict[str, float]:
     pieces, islands = region.pieces()
-    expansions = [expand(piece[bounding_box(piece)], region.spacing) for piece in pieces]
+    expansions = [expand(piece[bounding_box(piece)], region.spacing, region.shear) for piece in pieces]
     remarks += ["The mask has stray islands, which count for texture but not for shape"] * islands
     remarks += [_REPAIRS[expansion.repair] for expansion in expansions if expansion.repair]
     return {f"sh_{degree}": error for degree, error in enumerate(np.mean([e.errors() for e in expansions], axis=0))}

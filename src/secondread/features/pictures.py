@@ -14,6 +14,7 @@ from secondread.features.sets import EMBEDDING, PICTURE_SETS
 from secondread.imaging.files import ImageFile
 from secondread.imaging.likeness import Sketch, sketch
 from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.files import is_volume_file
 
 _DIM = 32  # an image with fewer grey levels than this between its ends has lost its texture
 
@@ -21,12 +22,12 @@ _DIM = 32  # an image with fewer grey levels than this between its ends has lost
 def describe_picture(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Description:
     """Decodes the image once at most."""
     scan, preparation, augmentation = scans[0], plan.preparation, plan.augmentation
-    if scan.image is None or Scan(image=scan.image).is_volume():
+    if scan.image is None or scan.series or is_volume_file(scan.image) or scan.image.is_dir():
         raise InputError("This is a volume, where a 2D image is needed. Give volumes a mask and a recipe for them.")
     if scan.modality and len(scans) > 1:
         raise InputError(f"It has the images {listed([one.modality for one in scans])}. Choose one with --image.")
     file, embedder = ImageFile(scan.image), plan.embedder
-    grey = cache(lambda: file.decode().to_8bit(preparation.ct_window))
+    grey = cache(lambda: preparation.grey(file.decode()))
     prepared = cache(lambda: preparation.apply(grey()))
 
     def compute(name: str, images: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
@@ -46,12 +47,12 @@ def describe_picture(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
         rng = np.random.default_rng([plan.seed, zlib.crc32(prepared().data)])
         return [augmentation.apply(prepared(), rng) for _ in range(augmentation.copies)]
 
-    span, *seen = fetch(("look", file.digest, preparation.ct_window, plan.purpose), look)
+    span, *seen = fetch(("look", file.digest, preparation.ct_window, preparation.as_stored, plan.purpose), look)
     patient, origin = file.provenance()
     described = Description(patient, clues=dict(zip(("look", "border", "size"), seen, strict=False)), origin=origin)
     described.sketch = Sketch(*seen[3:]) if seen[3:] else None
     if span[0] < _DIM:
-        described.remarks.append("The image is blank or nearly so (12-bit values in a 16-bit file need scaling)")
+        described.remarks.append("The image is blank or nearly so")
     if scan.mask or len(scans) > 1:
         described.remarks.append("Masks and further images are not used, as the features are of one whole image")
     if plan.checking:

@@ -14,7 +14,7 @@ def portrait(case: Case, features: Features, preparation: Preparation, volumes: 
         from secondread.features.volumes import first_region  # slow to import
         from secondread.imaging.volumes.overlay import overlay
 
-        return overlay(first_region(case.scans[0], features))
-    grey = read_image(str(case.file)).to_8bit(preparation.ct_window)
+        return overlay(first_region(case.scans[0], features, preparation))
+    grey = preparation.grey(read_image(str(case.file)))
     small = resize(grey, *(max(1, own * side // max(grey.shape)) for own in grey.shape))
     return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

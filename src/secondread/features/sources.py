@@ -31,7 +31,9 @@ def textured_voxels(regions: Regions, settings: "Features") -> tuple[Region, np.
         frames, bvals, _ = regions.gradients
         return region, region.voxels[..., frames[bvals <= max(UNWEIGHTED, bvals.min())]].mean(axis=3, dtype=np.float64)
     fitted = np.full(region.labels.shape, np.nan)
-    fitted[region.labels != 0] = tensor_maps(region.values(), regions.gradients)[wanted]
+    if wanted not in (maps := tensor_maps(region.values(), regions.gradients)):
+        raise InputError("It has too few directions for FA. Take features.diffusion_texture from md.")
+    fitted[region.labels != 0] = maps[wanted]
     return region, fitted
 
 

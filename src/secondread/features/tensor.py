@@ -3,7 +3,7 @@
 import numpy as np
 
 from secondread.errors import InputError
-from secondread.imaging.volumes.gradients import Gradients
+from secondread.imaging.volumes.gradients import UNWEIGHTED, Gradients
 from secondread.kernel import fast_kernel
 
 MAPS = ("fa", "md", "ad", "rd")
@@ -15,7 +15,8 @@ _ROW, _COLUMN = np.tril_indices(7)
 def tensor_maps(signal: np.ndarray, gradients: Gradients) -> dict[str, np.ndarray]:
     """From [voxel, frame] to FA, and mean, axial and radial diffusivity in mm2/s.
 
-    Each measurement is weighted by its squared signal, as an ordinary fit predicts it.
+    Each measurement is weighted by its squared signal, as an ordinary fit predicts it. Trace images, or three
+    directions at right angles, give the mean diffusivity alone.
     """
     (x, y, z), unit = gradients.bvecs.T, gradients.bvals.max() or 1
     design = (
@@ -25,9 +26,7 @@ def tensor_maps(signal: np.ndarray, gradients: Gradients) -> dict[str, np.ndarra
     )
     design[:, 6] = 1
     if np.linalg.matrix_rank(design, rtol=1e-4) < 7:
-        raise InputError(
-            "A tensor needs an unweighted volume and six independent directions. Check the b-values and vectors."
-        )
+        return {"md": _apparent_diffusion(signal, gradients)}
     fitted = (design @ np.linalg.pinv(design)).astype(np.float32)
     products, transposed = (
         np.ascontiguousarray((design[:, _ROW] * design[:, _COLUMN]).T),
@@ -45,6 +44,22 @@ def tensor_maps(signal: np.ndarray, gradients: Gradients) -> dict[str, np.ndarra
         maps[:, start : start + _CHUNK] = _invariants(tensors)
     maps[1:] /= unit
     return dict(zip(MAPS, maps, strict=True))
+
+
+def _apparent_diffusion(signal: np.ndarray, gradients: Gradients) -> np.ndarray:
+    """Returns the slope of the log signal against the b-value, which is the mean diffusivity if no direction has more
+    weight than another."""
+    frames, bvals, bvecs = gradients
+    weighted = bvecs[bvals > UNWEIGHTED]
+    directions = weighted.T @ weighted / len(weighted)
+    if np.ptp(bvals) <= UNWEIGHTED or np.abs(directions - np.eye(3) * np.trace(directions) / 3).max() > 0.05:
+        raise InputError(
+            "A tensor needs an unweighted volume and six independent directions, and an ADC two b-values of trace "
+            "images or of three directions at right angles. Check the b-values and vectors."
+        )
+    centred = bvals - bvals.mean()
+    logs = np.log(np.maximum(signal[:, frames], _MIN_SIGNAL), dtype=np.float64)
+    return np.maximum(-(logs @ centred) / (centred @ centred), 0)
 
 
 @fast_kernel

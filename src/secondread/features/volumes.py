@@ -1,6 +1,7 @@
 """Describing a case that is one or more volumes with masks."""
 
 from functools import partial
+from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -18,7 +19,10 @@ from secondread.features.levels import USUAL_LEVELS
 from secondread.features.plan import Description, Fetch, Plan
 from secondread.features.sets import EMBEDDING, IBSI, VOLUME_SETS, Features
 from secondread.features.sources import textured
+from secondread.imaging.preparation import Preparation
 from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.files import is_volume_file
+from secondread.imaging.volumes.mask_files import MaskChoice
 from secondread.imaging.volumes.masked import masked_slices
 from secondread.imaging.volumes.overlay import overlay, sketch_region
 from secondread.imaging.volumes.reading import Regions, read_regions
@@ -37,10 +41,12 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
             raise InputError(
                 f"'{settings.set}' needs a mask. Give one in a sheet, with --mask, or in the page's field."
             )
-        regions, patient = _read(scan, settings, described.remarks, looking=plan.purpose != "extract")
-        first = regions.all()[0]
+        whole, patient = _read(scan, settings, plan.preparation, described.remarks, plan.purpose)
+        first, phases = whole.all()[0], whole.phases()
+        if len(phases) > 1:
+            described.remarks.append("The scan has several volumes and no b-values, so each is described as a phase")
         described.patient = described.patient or patient
-        recognisable.append((bool(regions.gradients or regions.maps), first))
+        recognisable.append((bool(whole.gradients or whole.maps), first))
         for name, clue in clues_of_region(first).items() if plan.purpose != "extract" else ():
             described.clues[name] = np.append(described.clues.get(name, []), clue)
         present = first.present()
@@ -52,7 +58,7 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
             )
         if plan.checking:
             described.overlays[scan.modality] = overlay(first)
-        for name, labels in settings.regions().items():
+        for (phase, regions), (name, labels) in product(phases.items(), settings.regions().items()):
             chosen = regions.only(labels)
             _require_values(chosen)
             described.remarks += [f"The mask has no label {one}" for one in labels or () if one not in present]
@@ -72,7 +78,7 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
                 else:
                     names = [""]
                     described.bags.append(_slices(chosen, plan))
-                described.names += [prefixed(scan.modality, name, marker) for marker in names]
+                described.names += [prefixed(scan.modality, phase, name, marker) for marker in names]
     if plan.purpose == "study":  # from a structural scan, if there is one
         described.sketch = sketch_region(min(recognisable, key=lambda pair: pair[0])[1])
         described.origin["format"] = " and ".join(sorted({_format(scan.image or scan.fa) for scan in scans}))
@@ -83,32 +89,39 @@ def describe_volumes(scans: tuple[Scan, ...], plan: Plan, fetch: Fetch) -> Descr
     return described
 
 
-def first_region(scan: Scan, settings: Features) -> Region:
-    return _read(scan, settings, [], looking=True)[0].all()[0]
+def first_region(scan: Scan, settings: Features, preparation: Preparation) -> Region:
+    return _read(scan, settings, preparation, [], "predict")[0].all()[0]
 
 
-def _read(scan: Scan, settings: Features, remarks: list[str], looking: bool) -> tuple[Regions, str]:
-    """With the surroundings that the features need and, for `looking` at it, those that show where it lies."""
+def _read(
+    scan: Scan, settings: Features, preparation: Preparation, remarks: list[str], purpose: str
+) -> tuple[Regions, str]:
+    """With the surroundings that the features need and, unless it is only extracted, those that show where it lies."""
+    looking, choice = purpose != "extract", MaskChoice(settings.mask_name, from_model=purpose == "predict")
 
     def around(spacing: np.ndarray) -> np.ndarray:
         return np.maximum(usual_reach(spacing) * looking, reach(settings, spacing) * (IBSI in settings.sets))
 
-    return read_regions(scan, settings.spacing or None, remarks, settings.mask_name, around)
+    return read_regions(scan, settings.spacing or None, remarks, choice, around, preparation.as_stored)
 
 
-def rebuilt_shape(scans: tuple[Scan, ...], settings: Features) -> dict[int, np.ndarray]:
+def rebuilt_shape(scans: tuple[Scan, ...], settings: Features, preparation: Preparation) -> dict[int, np.ndarray]:
     """The largest piece of the most finely sampled mask, through each of some degrees."""
     from secondread.features.shape.harmonics import DEGREE, expand  # slow to import
 
     labels = next(iter(settings.regions().values()))
-    regions = [first_region(scan, settings).only(labels) for scan in scans]
+    regions = [first_region(scan, settings, preparation).only(labels) for scan in scans]
     finest = min(regions, key=lambda region: region.spacing.prod())
-    expansion = expand(finest.pieces()[0][0], finest.spacing)
+    expansion = expand(finest.pieces()[0][0], finest.spacing, finest.shear)
     return {degree: expansion.rebuilt(degree) for degree in (1, 2, 4, 8, 16, DEGREE)}
 
 
 def _format(path: Path | None) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix if path and path.is_file() else "folder"
+    return (
+        Path(path.name.lower().removesuffix(".gz")).suffix
+        if path and path.is_file() and is_volume_file(path)
+        else "slices"
+    )
 
 
 def _require_values(regions: Regions) -> None:
@@ -123,7 +136,14 @@ def _digest(regions: Regions) -> str:
     """Of the voxels themselves, so that it holds for any format."""
     digest = xxhash.xxh3_128(repr(list(regions.maps)).encode())
     for region in regions.all():
-        grid = (region.labels.shape, region.spacing.tolist(), region.slice_axis, region.whole, region.corner)
+        grid = (
+            region.labels.shape,
+            region.spacing.tolist(),
+            region.slice_axis,
+            region.whole,
+            region.corner,
+            region.shear,
+        )
         digest.update(repr(grid).encode())
         for array in (region.labels, region.voxels, *(regions.gradients or ())):
             digest.update(np.ascontiguousarray(array.T).data)
@@ -133,8 +153,8 @@ def _digest(regions: Regions) -> str:
 def _slices(regions: Regions, plan: Plan) -> np.ndarray:
     region, values = textured(regions, plan.features)
     network = plan.network
-    window = network.window or (plan.preparation.ct_window if region.hounsfield else None)
-    return masked_slices(region, values, window, network.slices, network.size, network.side)
+    window = network.window or (plan.preparation.ct_window if region.hounsfield else ())
+    return masked_slices(region, values, window or None, network.slices, network.size, network.side)
 
 
 def _embed(regions: Regions, plan: Plan, embedder: Embedder) -> list[np.ndarray]:

@@ -1,20 +1,21 @@
 """The one way in for image files. The content tells the format, whatever the name says."""
 
 import hashlib
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 
 from secondread.errors import InputError, in_brief
+from secondread.imaging.headers import is_dicom
 from secondread.imaging.image import Image
 from secondread.imaging.pictures import decode_picture
 
 MAX_FILE_BYTES = 1 << 30
 _DICOM_SUFFIXES = {".dcm", ".dicom", ".ima"}
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", *_DICOM_SUFFIXES}
+PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp"}
+SUFFIXES = PICTURE_SUFFIXES | _DICOM_SUFFIXES
 # Images all the same: taking them for stray files would drop cases in silence.
 _UNSUPPORTED = {".gif", ".webp", ".heic", ".avif", ".jp2", ".pgm"}
 _STARTS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG", b"II*\0": "TIFF", b"MM\0*": "TIFF"}
@@ -73,23 +74,6 @@ def is_image(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(132)
     return is_dicom(head) or head.startswith(tuple(_STARTS))
-
-
-def is_document(path: Path) -> bool:
-    """Whether it is one of the reports and display settings that an archive exports beside its DICOM images."""
-    if path.suffix.lower() in SUFFIXES - _DICOM_SUFFIXES:
-        return False
-    from pydicom.filereader import read_file_meta_info
-
-    with suppress(InputError), decoding():
-        kind = read_file_meta_info(path).MediaStorageSOPClassUID.name
-        return bool(re.search("SR Storage|Presentation State|Key Object|Encapsulated", kind))
-    return False
-
-
-def is_dicom(head: bytes) -> bool:
-    # Older files have no preamble, and start with an element of group 2 or 8.
-    return head[128:132] == b"DICM" or (head[:2] in (b"\x02\0", b"\x08\0", b"\0\x08") and 0 in head[2:4])
 
 
 @contextmanager

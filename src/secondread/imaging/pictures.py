@@ -57,5 +57,7 @@ def _require_one_page(picture: TiffImageFile) -> None:
     for page in range(1, picture.n_frames):
         picture.seek(page)
         if not picture.tag_v2.get(_NEW_SUBFILE_TYPE, 0) & 1:  # bit 0 marks a thumbnail
-            raise InputError(f"This TIFF has {picture.n_frames} pages. Save each image as its own file.")
+            raise InputError(
+                f"This TIFF has {picture.n_frames} pages. Save each image as its own file, or use features of volumes."
+            )
     picture.seek(0)

@@ -7,7 +7,7 @@ import PIL.Image
 from pydantic import Field
 
 from secondread.imaging.guided import MAX_RADIUS, guided_filter
-from secondread.imaging.image import LUNG_WINDOW
+from secondread.imaging.image import Image
 from secondread.settings import Settings
 
 
@@ -17,7 +17,12 @@ class Preparation(Settings):
     size: Annotated[int, Field(ge=0, le=4096)] = 0
     guided_radius: Annotated[int, Field(ge=0, le=MAX_RADIUS)] = 0
     guided_smoothing: Annotated[float, Field(ge=1e-9, le=1e3)] = 0.01
-    ct_window: tuple[float, Annotated[float, Field(gt=0)]] = LUNG_WINDOW
+    ct_window: tuple[float, Annotated[float, Field(gt=0)]] | tuple[()] = ()
+    as_stored: bool = False
+    """Whether files are read as they were for models of format 3 and earlier. docs/model-file.md says how."""
+
+    def grey(self, image: Image) -> np.ndarray:
+        return image.to_8bit(self.ct_window, self.as_stored)
 
     def apply(self, grey: np.ndarray) -> np.ndarray:
         if self.size:

@@ -41,6 +41,7 @@ class Answer(BaseModel):
 
 def answer(model: Model, case: Case, details: bool) -> Answer:
     model.clinical.screen(cohort := Cohort([case]))
+    cohort.reject(model.lacks_mask)
     if cohort.faults:
         raise InputError(cohort.faults[0].problem)
     seen = describe_case(case, model.plan, None)

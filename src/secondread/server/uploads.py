@@ -8,12 +8,12 @@ from starlette.datastructures import FormData, UploadFile
 
 from secondread.bundle.model import Model
 from secondread.cohort.case import Case
+from secondread.cohort.scans import scan_of
 from secondread.errors import InputError
-from secondread.imaging.scan import Scan
 
 # These headers can name any other file on this machine as their voxels.
 _ELSEWHERE = re.compile(rb"data\s*file\s*[:=](?!\s*LOCAL\s*\n)", re.I)
-_DETACHED, _HEADER_BYTES = (".hdr", ".nhdr", ".mhd"), 1 << 20
+_DETACHED, _HEADER_BYTES = (".hdr", ".hdr.gz", ".nhdr", ".mhd"), 1 << 20
 
 
 def file_fields(model: Model) -> dict[str, tuple[str, str]]:
@@ -45,7 +45,7 @@ def case_of(form: FormData, model: Model, fields: dict[str, tuple[str, str]], fo
     if absent := [column for column in model.clinical.levels if not isinstance(form.get(column), str)]:
         raise InputError(f"The model also needs the field '{absent[0]}'. Leave it empty if it is not known.")
     facts = {column: str(form[column]).strip() for column in model.clinical.levels}
-    located = tuple(Scan(modality, **files, mask_label=None) for modality, files in scans.items())
+    located = tuple(scan_of(modality, files, None) for modality, files in scans.items())
     return Case(names[0], located, facts=facts, origin={"site": str(form.get("site", ""))})
 
 

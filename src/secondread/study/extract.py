@@ -10,7 +10,7 @@ import tomli_w
 
 from secondread import __version__, cluster
 from secondread.bundle.destination import table_destination
-from secondread.cohort.case import CohortOptions, Usable
+from secondread.cohort.case import CohortOptions, Needs, Usable
 from secondread.cohort.reading import Source, distinct_names, paths_of, read_inputs
 from secondread.errors import InputError
 from secondread.features.cache import Cache
@@ -40,6 +40,8 @@ def extract(
     backbone: str | None = None,
     weights: str | os.PathLike[str] | None = None,
     recipe: str | os.PathLike[str] | None = None,
+    images: str | os.PathLike[str] = "",
+    series: str = "",
     image: str = "",
     case: str = "",
     skip_bad: bool = False,
@@ -63,7 +65,10 @@ def extract(
 
     asked = recipe_of(features) if features or recipe or backbone or weights else None
     usable: Usable = "masked" if asked is None else "any" if asked.features.of_volumes(True) else "none"
-    cohort = read_inputs(inputs, CohortOptions(image=image, case=case), mask=mask, usable=usable)
+    options = CohortOptions(images=os.fspath(images), series=series, image=image, case=case)
+    needs = Needs(usable, asked.features.mask_name if asked else mask_name or "")
+    cohort = read_inputs(inputs, options, mask=mask, needs=needs)
+    cohort.require_series_chosen(series)
     chosen = plan_features(asked or recipe_of("anosmia" if cohort.holds_volumes() else None), cohort)[0]
     if chosen.fine_tunes():
         raise InputError(f"The features of '{chosen.name}' come from a network trained within a study. Drop --recipe.")

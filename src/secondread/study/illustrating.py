@@ -27,7 +27,9 @@ def illustrate(data: Dataset, pooled: Pooled, recipe: Recipe, with_mean: bool) -
     if recipe.report.pictures and with_mean:
         sample = sample_rows(data.labels, _AVERAGED, np.random.default_rng(0))
         mean = np.mean([resize(_grey(data.cases[i], recipe), _SIDE, _SIDE) for i in sample], axis=0)
-    return Illustrations(_mistakes(data, pooled, recipe), mean, _shape(data) if recipe.report.pictures else None)
+    return Illustrations(
+        _mistakes(data, pooled, recipe), mean, _shape(data, recipe) if recipe.report.pictures else None
+    )
 
 
 def _mistakes(data: Dataset, pooled: Pooled, recipe: Recipe) -> list[Mistake]:
@@ -78,13 +80,13 @@ def evidence_maps(
 
 
 def _grey(case: Case, recipe: Recipe) -> np.ndarray:
-    return read_image(str(case.file)).to_8bit(recipe.image.ct_window)
+    return recipe.image.grey(read_image(str(case.file)))
 
 
-def _shape(data: Dataset) -> tuple[str, dict[int, np.ndarray]] | None:
+def _shape(data: Dataset, recipe: Recipe) -> tuple[str, dict[int, np.ndarray]] | None:
     """The first case's name, and its largest piece rebuilt through rising degrees."""
     if not data.features or not any(name.endswith("sh_0") for name in data.feature_names):
         return None
     from secondread.features.volumes import rebuilt_shape
 
-    return data.cases[0].name, rebuilt_shape(data.cases[0].scans, data.features)
+    return data.cases[0].name, rebuilt_shape(data.cases[0].scans, data.features, recipe.image)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from secondread.cohort.case import PARTS, Cohort, Usable, spelling
+from secondread.cohort.case import PARTS, Cohort, Needs, spelling
 from secondread.cohort.classes import order_classes
 from secondread.cohort.clinical import Clinical
 from secondread.cohort.columns import ROLE_OPTIONS
@@ -42,7 +42,7 @@ def open_cohort(
     source: Source, recipe: str | os.PathLike[str] | Recipe | None, budget: str | None, **sections: Any
 ) -> tuple[Cohort, Recipe]:
     chosen = load_recipe(recipe or DEFAULT, budget, **sections)
-    return read_cohort(source, chosen.cohort), chosen
+    return read_cohort(source, chosen.cohort, needs=Needs(region=chosen.features.mask_name)), chosen
 
 
 def take_in(
@@ -62,8 +62,8 @@ def take_in(
     # An order that means nothing is not written down, since a later run would take it for the user's.
     settled["classes"] = classes if order.negative_known else []
     if test is not None:
-        usable: Usable = "any" if cohort.holds_volumes() else "none"
-        other = read_cohort(test, options, "test", None if cohort.table is None else cohort.feature_names, usable)
+        needs = Needs("any" if cohort.holds_volumes() else "none", recipe.features.mask_name)
+        other = read_cohort(test, options, "test", None if cohort.table is None else cohort.feature_names, needs)
         if other.roles:  # a recipe can name only the columns that both sheets have
             settled = {key: one for key, one in settled.items() if key == "classes" or other.roles.get(key) == one}
         cohort = _with_test(cohort, other)

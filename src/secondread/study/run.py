@@ -188,4 +188,6 @@ def _model(data: Dataset, saved: Fit, recipe: Recipe, results: dict[str, Any]) -
         saved.neighbourhoods,
         data.clinical,
         saved_sites(data, saved.split.train, saved.harmoniser, recipe.cohort.site) if saved.harmoniser else None,
+        recipe.cohort.series,
+        bool(data.modalities) and any(scan.mask for scan in data.cases[0].scans),
     )

@@ -42,7 +42,9 @@ def _describe(
     )
     values, spacing = voxels[inside], grid.spacing[order]
     if "morphology" in families and original:
-        found |= morphology(outline, voxels, inside, spacing)
+        found |= morphology(
+            outline, voxels, inside, spacing, None if grid.shear is None else grid.shear[np.ix_(order, order)]
+        )
     if "spatial" in families and original:
         found |= autocorrelation(voxels, inside, spacing)
     if "local" in families:

@@ -12,17 +12,20 @@ from secondread.features.ibsi.survey import survey
 from secondread.kernel import fast_kernel, kernel
 
 
-def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
+def morphology(
+    shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacing: np.ndarray, shear: np.ndarray | None = None
+) -> dict[str, float]:
     """`shape` is the morphological mask, cut to its bounding box. `voxels` and the intensity mask share its grid."""
-    volume, area = mesh_measures(shape, spacing)
+    volume, area = mesh_measures(shape, spacing, shear)
+    axes = np.diag(spacing) if shear is None else shear * spacing  # from indices to millimetres
     moments, masses, outermost = survey(shape, voxels, inside)
     count, middle = moments[0, 0], moments[0, 1:] / moments[0, 0]
-    covariance = (moments[1:, 1:] - middle[:, None] * moments[0, 1:]) * spacing * spacing[:, None] / (count - 1)
+    covariance = axes @ (moments[1:, 1:] - middle[:, None] * moments[0, 1:]) @ axes.T / (count - 1)
     variances, directions = np.linalg.eigh(covariance)
     least, minor, major = 4 * np.sqrt(np.where(variances > 1e-12 * variances[-1], variances, 0))
-    hull = ConvexHull(outermost * spacing, qhull_options="QJ Q5")  # nudging by 1e-10 is faster than merging facets
+    hull = ConvexHull(outermost @ axes.T, qhull_options="QJ Q5")  # nudging by 1e-10 is faster than merging facets
     corners = np.ascontiguousarray(hull.points[np.bincount(hull.simplices.ravel()).nonzero()].T)  # [axis, corner]
-    aligned = spacing * shape.shape
+    aligned = spacing * shape.shape if shear is None else np.ptp(corners, axis=1)
     # A flat region's ellipsoid has the thickness of its voxels.
     thinnest = np.sqrt((directions**2).T @ spacing**2 / 12)
     semi_axes = np.where([least, minor, major], [least / 2, minor / 2, major / 2], 2 * thinnest)
@@ -44,7 +47,7 @@ def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacin
         "sph_dispr": 1 / sphericity,
         "sphericity": sphericity,
         "asphericity": 1 / sphericity - 1,
-        "com": math.hypot(*(masses[1:] / masses[0] - middle) * spacing) if masses[0] else 0.0,
+        "com": math.hypot(*axes @ (masses[1:] / masses[0] - middle)) if masses[0] else 0.0,
         "diam": _diameter(corners),
         "pca_maj_axis": major,
         "pca_min_axis": minor,
@@ -58,7 +61,7 @@ def morphology(shape: np.ndarray, voxels: np.ndarray, inside: np.ndarray, spacin
     return {f"morph_{name}": value for name, value in found.items()}
 
 
-def mesh_measures(shape: np.ndarray, spacing: np.ndarray) -> tuple[float, float]:
+def mesh_measures(shape: np.ndarray, spacing: np.ndarray, shear: np.ndarray | None = None) -> tuple[float, float]:
     """The volume and area of the marching cubes mesh, halfway between the voxels inside and outside."""
     patterns = np.zeros(np.add(shape.shape, 2), np.uint8)
     patterns[1:-1, 1:-1, 1:-1] = shape
@@ -70,7 +73,9 @@ def mesh_measures(shape: np.ndarray, spacing: np.ndarray) -> tuple[float, float]
     _tally(patterns.reshape(len(shape) + 1, -1), sums)
     # By the divergence theorem, the volume is the flux of the first coordinate.
     volume = abs(normals[:, 0] @ (layers[owners] + counts[owners] * depths)) * spacing.prod()
-    return volume, counts[owners] @ np.sqrt(normals**2 @ (spacing.prod() / spacing) ** 2)
+    areas = normals * (spacing.prod() / spacing)
+    areas = areas if shear is None else areas @ np.linalg.inv(shear)
+    return volume, counts[owners] @ np.sqrt(np.einsum("ij,ij->i", areas, areas))
 
 
 @kernel

@@ -27,6 +27,7 @@ class Grid:
     shape_mask: np.ndarray
     intensity_mask: np.ndarray
     spacing: np.ndarray
+    shear: np.ndarray | None = None
 
 
 def reach(settings: Radiomics, spacing: np.ndarray) -> np.ndarray:
@@ -45,7 +46,7 @@ def grid_of(region: Region, voxels: np.ndarray) -> Grid:
         nearest = ndimage.distance_transform_edt(~np.isfinite(voxels), return_distances=False, return_indices=True)
         voxels = voxels[tuple(nearest)]
     inside = region.labels != 0
-    return Grid(voxels, inside, inside, region.spacing)
+    return Grid(voxels, inside, inside, region.spacing, region.shear)
 
 
 def resampled(grid: Grid, region: Region, settings: Radiomics) -> Grid:
@@ -73,7 +74,7 @@ def resampled(grid: Grid, region: Region, settings: Radiomics) -> Grid:
     voxels = _settled(voxels, grid) if settings.interpolation == "cubic" else voxels
     inside = shares >= 0.5 - 1e-6
     _require_voxels(inside, "Resampling", "Give --resample a finer spacing.")
-    return Grid(np.rint(voxels) if is_whole(grid.voxels) else voxels, inside, inside, spacing)
+    return Grid(np.rint(voxels) if is_whole(grid.voxels) else voxels, inside, inside, spacing, grid.shear)
 
 
 def _interpolated(values: np.ndarray, axis: int, places: np.ndarray, order: int) -> np.ndarray:

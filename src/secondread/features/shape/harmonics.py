@@ -46,9 +46,9 @@ class Expansion:
         return np.fft.irfft(waves, MERIDIANS, axis=1) * MERIDIANS
 
 
-def expand(piece: np.ndarray, spacing: np.ndarray) -> Expansion:
-    """Of one connected piece of a mask."""
-    for repair, mesh in surfaces(piece, spacing):
+def expand(piece: np.ndarray, spacing: np.ndarray, shear: np.ndarray | None = None) -> Expansion:
+    """Expands the surface of one connected piece of a mask. `shear` is that of its region."""
+    for repair, mesh in surfaces(piece, spacing, np.eye(3) if shear is None else shear):
         points = map_to_sphere(mesh)
         if points is not None:
             grid = np.full((RINGS, MERIDIANS, 3), np.nan)

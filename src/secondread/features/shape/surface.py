@@ -29,9 +29,9 @@ class Mesh(NamedTuple):
         return areas / areas.sum()
 
 
-def surfaces(piece: np.ndarray, spacing: np.ndarray) -> Iterator[tuple[str, Mesh]]:
+def surfaces(piece: np.ndarray, spacing: np.ndarray, shear: np.ndarray) -> Iterator[tuple[str, Mesh]]:
     """Surfaces of one connected piece that are spheres in topology, from the most faithful to the least."""
-    field, level, step = _resampled(piece, spacing)
+    field, level, step = _resampled(piece, spacing, shear)
     for radius in (0, 1.5, 3, 6):
         mesh = _contour(_closed(field, level, radius) if radius else field, level, step)
         if mesh is not None:
@@ -52,7 +52,7 @@ def _hull(cells: np.ndarray, step: float) -> Mesh:
     return Mesh(rays / (rays @ planes[:, :3].T / -planes[:, 3]).max(axis=1, keepdims=True) @ stretch.T, faces)
 
 
-def _resampled(piece: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, float, float]:
+def _resampled(piece: np.ndarray, spacing: np.ndarray, shear: np.ndarray) -> tuple[np.ndarray, float, float]:
     """The blurred mask on a cubic grid along its own principal axes, the level that keeps its volume,
     and the grid's step. Aligned so, a turned shape gets nearly the same mesh."""
     padded = np.pad(piece, 1)
@@ -67,7 +67,7 @@ def _resampled(piece: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, floa
     sigma = np.hypot(0.45, 0.45 * step / spacing)
     border = np.ceil(3 * sigma).astype(int)
     shares = np.pad(shares, border[:, None])
-    points, weights = np.argwhere(shares) * spacing, shares[shares > 0]
+    points, weights = np.argwhere(shares) * spacing @ shear.T, shares[shares > 0]
     centre = np.average(points, axis=0, weights=weights)
     points -= centre
     axes = np.linalg.eigh((points.T * weights) @ points / weights.sum() + np.diag(spacing**2 / 12))[1]
@@ -76,12 +76,12 @@ def _resampled(piece: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, floa
     low, high = np.floor((along.min(axis=0) - reach) / step), np.ceil((along.max(axis=0) + reach) / step)
     field = ndimage.affine_transform(
         ndimage.gaussian_filter(shares, sigma),
-        axes * step / spacing[:, None],
-        (centre + axes @ low * step) / spacing,
+        np.linalg.solve(shear, axes) * step / spacing[:, None],
+        np.linalg.solve(shear, centre + axes @ low * step) / spacing,
         tuple((high - low + 1).astype(int)),
         order=1,
     )
-    inside = max(1, round(weights.sum() * spacing.prod() / step**3))
+    inside = max(1, round(weights.sum() * spacing.prod() * abs(np.linalg.det(shear)) / step**3))
     level = np.partition(field.ravel(), -inside - 1)[-inside - 1]
     # A sheet thinner than the grid is thickened rather than torn.
     return field, float(min(level, 0.6 * field.max())), step

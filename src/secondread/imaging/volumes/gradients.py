@@ -40,6 +40,8 @@ def read_gradients(bval: Path, bvec: Path, frames: int) -> Gradients:
     lengths = np.linalg.norm(bvecs, axis=1)
     # A weighted volume with no direction is a trace image, which the scanner derived from the others.
     kept = np.flatnonzero((bvals <= UNWEIGHTED) | (lengths > 1e-3))
+    if not (lengths[bvals > UNWEIGHTED] > 1e-3).any():  # there are only those
+        return Gradients(np.arange(frames), bvals, bvecs * 0)
     # A vector well short of unit length encodes a lower b-value; one near it was merely rounded.
     bvals = np.where((np.abs(lengths - 1) > 0.02) & (bvals > UNWEIGHTED), bvals * lengths**2, bvals)
     return Gradients(kept, bvals[kept], bvecs[kept] / np.maximum(lengths[kept, None], 1e-3))

@@ -51,7 +51,11 @@ def _as_labels(values: np.ndarray, lossy: bool, remarks: list[str]) -> np.ndarra
         return values.astype(np.uint8, copy=False)
     whole = values.dtype.kind != "f" or np.abs(values - np.rint(values)).max() < 1e-2
     shades, counts = np.unique(values[values != 0], return_counts=True)
-    blurred = abs(top - 255) < 0.5 and len(shades) > 6 and shades[counts.argmax()] > 254
+    blurred = (
+        200 < top < 255.5
+        and len(shades) > 2
+        and (_is_speckled(values) or (len(shades) > 6 and shades[counts.argmax()] > 254))
+    )
     if lossy or blurred or (not whole and top < 1.01):
         remarks.append("The mask has shades between inside and outside, and is cut halfway")
         labels = values >= (top if lossy or blurred else 1) / 2
@@ -62,11 +66,35 @@ def _as_labels(values: np.ndarray, lossy: bool, remarks: list[str]) -> np.ndarra
     return labels.astype(np.uint8 if labels.min() >= 0 and top < 256 else np.int64)
 
 
+def _is_speckled(values: np.ndarray) -> bool:
+    """Whether the shades below the highest are scattered, as compression and resizing leave them. Labels are solid."""
+    corner = values[:-1, :-1]
+    shaded = (corner != 0) & (corner != values.max())
+    solid = (corner == values[1:, :-1]) & (corner == values[:-1, 1:])
+    return bool(shaded.any() and solid[shaded].mean() < 0.25)
+
+
+def _to_image(mask: Volume, image: Volume, remarks: list[str]) -> np.ndarray:
+    """Returns the matrix from the mask's indices to the image's.
+
+    Programs differ on which of a NIfTI's two affines they follow, and write their mask with that one alone. So the
+    pair under which the two grids coincide is taken, if there is one.
+    """
+    ours, theirs = ([one for one in (each.affine, each.other_affine) if one is not None] for each in (mask, image))
+    matrices = [np.linalg.solve(to, of) for of in ours for to in theirs]
+    same = [mask.shape == image.shape and np.allclose(one, np.eye(4), atol=0.01) for one in matrices]
+    aligned = [np.allclose(one, np.rint(one), atol=0.01) for one in matrices]
+    chosen = same.index(True) if any(same) else aligned.index(True) if any(aligned) else 0
+    if chosen:
+        remarks.append("A file's sform and qform differ, and the mask is laid by the one that it was drawn with")
+    return matrices[chosen]
+
+
 def on_grid(mask: Mask, image: Volume, remarks: list[str]) -> Mask:
     """Each of the image's voxels takes the label at its centre."""
     if not (image.placed and mask.grid.placed):
         return _voxel_for_voxel(mask, image, remarks)
-    to_image = np.linalg.solve(image.affine, mask.grid.affine)
+    to_image = _to_image(mask.grid, image, remarks)
     if (
         mask.grid.shape == image.shape
         and np.array_equal(np.abs(mask.grid.affine), np.eye(4))

@@ -1,5 +1,6 @@
 """One modality of a case: its files, and the regions cut from them."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -8,13 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from secondread.errors import InputError
-from secondread.imaging.files import decoding
 from secondread.imaging.scan import Scan
-from secondread.imaging.volumes.files import dicom_files, open_volume
+from secondread.imaging.volumes.files import open_volume
 from secondread.imaging.volumes.gradients import Gradients, read_gradients, sidecar
-from secondread.imaging.volumes.mask import Mask, on_grid, read_mask
+from secondread.imaging.volumes.mask import Mask
+from secondread.imaging.volumes.mask_files import MaskChoice, laid_mask
 from secondread.imaging.volumes.region import Reach, Region, cut_region, usual_reach
 from secondread.imaging.volumes.volume import Volume
+
+MAX_PHASES = 100
+_ANY_REGION = MaskChoice()
 
 
 @dataclass(frozen=True)
@@ -27,69 +31,83 @@ class Regions:
     def all(self) -> list[Region]:
         return [region for region in (self.image, *self.maps.values()) if region]
 
+    def phases(self) -> dict[str, "Regions"]:
+        """Returns each phase of a dynamic series by its name, or any other scan as it is, without one."""
+        if not self.image or self.gradients or self.image.voxels.shape[3] == 1:
+            return {"": self}
+        frames = np.moveaxis(self.image.voxels, 3, 0)
+        return {
+            f"phase{number}": Regions(replace(self.image, voxels=frame[..., None].astype(np.float64)))
+            for number, frame in enumerate(frames)
+        }
+
     def only(self, labels: list[int] | None, tight: bool = True) -> "Regions":
         maps = {name: region.only(labels, tight) for name, region in self.maps.items()}
         return replace(self, image=self.image and self.image.only(labels, tight), maps=maps)
 
 
 def read_regions(
-    scan: Scan, spacing: tuple[float, ...] | None, remarks: list[str], name: str = "", reach: Reach = usual_reach
+    scan: Scan,
+    spacing: tuple[float, ...] | None,
+    remarks: list[str],
+    choice: MaskChoice = _ANY_REGION,
+    reach: Reach = usual_reach,
+    as_stored: bool = False,
 ) -> tuple[Regions, str]:
-    """The regions, and DICOM's patient id. Without a mask, the region is the whole volume.
-
-    `name` chooses among the regions of an RTSTRUCT or a SEG.
-    """
+    """The regions, and DICOM's patient id. Without a mask, the region is the whole volume."""
+    if choice.name and not scan.mask:
+        raise InputError(f"It has no mask, so --mask-name '{choice.name}' matches nothing. Give its mask.")
     files = {role: path for role, path in (("image", scan.image), ("fa", scan.fa), ("md", scan.md)) if path}
-    volumes, regions, mask = {}, {}, None
+    volumes, regions = {}, {}
     for role, path in files.items():
         with _about(role, path):
-            volumes[role] = _checked(open_volume(path), several_frames=role == "image")
-    if scan.mask:
-        with _about("mask", scan.mask):
-            mask = _open_mask(scan.mask, next(iter(volumes.values())), name, remarks)
-            if scan.mask_label is not None:
-                mask = _one_label(mask, scan.mask_label)
+            opened = open_volume(
+                path, as_stored=as_stored, series=scan.series if role == "image" else (), remarks=remarks
+            )
+            volumes[role] = _checked(opened, several_frames=role == "image")
     for role, volume in volumes.items():
         with _about("mask", scan.mask):
-            laid = (
-                on_grid(mask, volume, remarks)
-                if mask
-                else Mask(np.ones(volume.shape, np.uint8), np.zeros(3, int), volume)
-            )
+            laid = _laid(scan, volume, choice, remarks)
         if not (laid.grid.measured or spacing):
             remarks.append("The files give no voxel size, so 1 mm is assumed (features.spacing sets it)")
         with _about(role, files[role]):
-            regions[role] = cut_region(laid, spacing, reach)
-    gradients = None
-    if scan.image and (frames := volumes["image"].frames) > 1:
-        bval, bvec = scan.bval or sidecar(scan.image, "bval"), scan.bvec or sidecar(scan.image, "bvec")
-        if not (bval and bvec):
-            raise InputError(
-                f"'{scan.image}' has {frames} volumes but no .bval and .bvec files of its name. "
-                "For diffusion, add them or name them in bval and bvec columns; otherwise give one 3D volume."
-            )
-        gradients = read_gradients(bval, bvec, frames)
+            regions[role] = cut_region(laid, spacing, reach, as_stored)
+    gradients = _gradients(scan, volumes["image"].frames) if "image" in volumes else None
     return Regions(regions.pop("image", None), gradients, regions), next(iter(volumes.values())).patient
 
 
-def _open_mask(path: Path, image: Volume, name: str, remarks: list[str]) -> Mask:
-    with decoding():
-        if files := dicom_files(path):
-            from secondread.imaging.volumes.outlines import read_outlines  # slow to import
+def _laid(scan: Scan, volume: Volume, choice: MaskChoice, remarks: list[str]) -> Mask:
+    """Where a series is unevenly spaced, a region within one even stretch keeps that stretch's own slices."""
+    if scan.mask:
+        mask = laid_mask(scan, volume, choice, [] if volume.runs else remarks)
+    else:
+        mask = Mask(np.ones(volume.shape, np.uint8), np.zeros(3, int), volume)
+    if volume.runs and mask.labels.any():
+        marked = mask.corner[2] + np.flatnonzero(mask.labels.any(axis=(0, 1)))[[0, -1]]
+        for run in volume.runs:
+            to_run = np.linalg.solve(run.affine, volume.affine)
+            first, last = to_run[2, 2] * marked + to_run[2, 3]
+            if scan.mask and first > -0.01 and last < run.shape[2] - 0.99:
+                return laid_mask(scan, run, choice, remarks)
+        remarks.append("The slices are unevenly spaced, so the thicker ones are repeated at the finest spacing")
+    return mask
 
-            if mask := read_outlines(files, image, name, remarks):
-                return mask
-    remarks += ["The mask has no named regions, so --mask-name does not apply"] * bool(name)
-    return read_mask(open_volume(path, as_mask=True), remarks)
 
-
-def _one_label(mask: Mask, label: int) -> Mask:
-    if not (inside := mask.labels == label).any():
+def _gradients(scan: Scan, frames: int) -> Gradients | None:
+    """A 4D scan without them is a dynamic series, unless its name says diffusion."""
+    if frames == 1 or not scan.image:
+        return None
+    bval, bvec = scan.bval or sidecar(scan.image, "bval"), scan.bvec or sidecar(scan.image, "bvec")
+    if bval and bvec:
+        return read_gradients(bval, bvec, frames)
+    if bval or bvec or re.search("dwi|dti|diff", f"{scan.modality} {scan.image.name}", re.I):
         raise InputError(
-            f"It has no label {label}, which the sheet's Label column gives. Correct the cell or the mask. "
-            "If that column holds classes, rename it, or name it with --label."
+            f"'{scan.image}' has {frames} volumes but no .bval and .bvec files of its name. "
+            "For diffusion, add them or name them in bval and bvec columns."
         )
-    return Mask(np.where(inside, mask.labels, 0), mask.corner, mask.grid)
+    if frames > MAX_PHASES:
+        raise InputError(f"'{scan.image}' has {frames} volumes, over the limit of {MAX_PHASES} phases. Keep some.")
+    return None
 
 
 def _checked(volume: Volume, several_frames: bool) -> Volume:

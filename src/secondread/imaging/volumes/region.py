@@ -16,6 +16,7 @@ _SURROUNDINGS = 15.0  # millimetres kept around the mask, to draw it and to reco
 _SMALLEST_PIECE = 0.1  # of the largest; anything less is a stray island
 _SMALLEST_SIDE = 0.02  # a wasted organ may be far smaller than its fellow
 _MOST_PIECES = 8
+_SHEARED = 0.005  # the cosine between two axes; less is the rounding of a header
 _ORDERS = np.array(list(permutations(range(3))))
 
 
@@ -34,6 +35,9 @@ class Region:
     """The shape of the image that it is cut from."""
     corner: tuple[int, ...] = (0, 0, 0)
     """Where it starts in that."""
+    shear: np.ndarray | None = None
+    """Of a grid whose axes are not at right angles, as under a tilted gantry: the matrix from indices times `spacing`
+    to true millimetres. It changes no volume."""
 
     @property
     def slice_axis(self) -> int:
@@ -101,7 +105,7 @@ def usual_reach(spacing: np.ndarray) -> np.ndarray:
     return np.minimum(np.ceil(_SURROUNDINGS / spacing - 1e-3), 32).astype(int)
 
 
-def cut_region(mask: Mask, spacing: tuple[float, ...] | None, reach: Reach) -> Region:
+def cut_region(mask: Mask, spacing: tuple[float, ...] | None, reach: Reach, as_stored: bool = False) -> Region:
     """`mask` lies on the image's grid. `spacing` stands in where the files give no voxel size."""
     image = mask.grid
     if not mask.labels.any():
@@ -119,8 +123,12 @@ def cut_region(mask: Mask, spacing: tuple[float, ...] | None, reach: Reach) -> R
     order = _ORDERS[np.abs(axes / sizes)[np.arange(3), _ORDERS].sum(axis=1).argmax()]
     backwards = tuple(np.flatnonzero(axes[np.arange(3), order] < 0).tolist())
     stated = 2 if image.slice_axis is None else order.tolist().index(image.slice_axis)
+    sizes, shear = sizes[order], None
+    turned = axes[:, order] * np.where(axes[np.arange(3), order] < 0, -1, 1)
+    if not as_stored and np.abs((turned / sizes).T @ (turned / sizes) - np.eye(3)).max() > _SHEARED:
+        sizes, shear = _squared_up(turned, order.tolist().index(2 if image.slice_axis is None else image.slice_axis))
     # Formats store the spacing with different precision, and must give one result.
-    rounded = np.array([float(f"{size:.5g}") for size in sizes[order]])
+    rounded = np.array([float(f"{size:.5g}") for size in sizes])
     return Region(
         np.flip(voxels.transpose(*order, 3), backwards),
         np.flip(labels.transpose(order), backwards),
@@ -129,4 +137,13 @@ def cut_region(mask: Mask, spacing: tuple[float, ...] | None, reach: Reach) -> R
         image.hounsfield,
         tuple(image.shape[axis] for axis in order),
         tuple(int(image.shape[a] - high[a] if k in backwards else low[a]) for k, a in enumerate(order)),
+        shear,
     )
+
+
+def _squared_up(axes: np.ndarray, across: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the spacing of a sheared grid, with that of the slices taken across their plane, and its shear."""
+    order = [*(axis for axis in range(3) if axis != across), across]
+    triangle = np.linalg.qr(axes[:, order], mode="r")
+    triangle = (triangle * np.sign(np.diag(triangle))[:, None])[np.ix_(np.argsort(order), np.argsort(order))]
+    return np.diag(triangle), triangle / np.diag(triangle)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,18 @@ from secondread.imaging.image import MAX_PIXELS
 MAX_VOXELS = 2**31
 MAX_REGION_VOXELS = 2**27
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_MILLIMETRES = {"m": 1000.0, "meter": 1000.0, "cm": 10.0, "centimeter": 10.0, "mm": 1.0, "millimeter": 1.0, "nm": 1e-6}
+_MILLIMETRES |= dict.fromkeys(["um", "micron", "micrometer", "\u00b5m", "\u03bcm", "\\u00b5m"], 1e-3)
 
 Box = tuple[slice, ...]
+
+
+class Segment(NamedTuple):
+    """A named region of a label map."""
+
+    name: str
+    value: int
+    layer: int = 0
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,13 @@ class Volume:
     hounsfield: bool = False
     frame: str = ""
     """DICOM's frame of reference."""
+    series: str = ""
+    """DICOM's series UID."""
+    other_affine: np.ndarray | None = None
+    """A NIfTI's qform, where that differs from its sform."""
+    segments: tuple[Segment, ...] = ()
+    runs: tuple["Volume", ...] = ()
+    """The evenly spaced stretches of a series that had to be resampled."""
 
     def __post_init__(self) -> None:
         if math.prod(self.shape) * self.frames > MAX_VOXELS or math.prod(self.shape[:2]) > MAX_PIXELS:
@@ -66,6 +84,11 @@ class Volume:
             if low < high:
                 part[:, :, low - box[2].start : high - box[2].start, frame] = slab[*box[:2], low - first : high - first]
         return part
+
+
+def millimetres(unit: str) -> float:
+    """Returns the length of a unit, as NRRD and TIFF files name it, or 0 if it is unknown."""
+    return _MILLIMETRES.get(unit.strip().lower().removesuffix("s"), 0.0)
 
 
 def require_region_size(voxels: int) -> None:
