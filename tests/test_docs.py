@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tomli_w
-from builders import dicom, picture, table
+from builders import axial_series, dicom, picture, structure_set, table
 
 import secondread
 from secondread.cohort.bulb_phantoms import write_bulb_phantoms
@@ -62,6 +62,16 @@ def files(tmp_path_factory):
         for name in names.split():
             SimpleITK.WriteImage(SimpleITK.ReadImage(mri[source][0]), root / name)
     shutil.copy(root / "t1.nii.gz", root / "ct.nii.gz")
+
+    for number in range(10):
+        header = {"PatientID": f"P{number}", "SeriesDescription": "AX T2"}
+        voxels = np.random.default_rng(number).integers(0, 999, (5, 12, 12), np.uint16)
+        folder = axial_series(root / f"export/{number}", voxels, SeriesInstanceUID=f"1.{number}", **header)
+        structure_set(folder / "RS", {"GTV": [2, 4, 6]}, f"1.{number}", **header)
+    shutil.copytree(folder, root / "new-export")
+    pd.DataFrame({"patient": [f"P{n}" for n in range(10)], "label": ["no", "yes"] * 5}).to_excel(
+        root / "labels.xlsx", index=False
+    )
 
     (root / "tables").mkdir()
     for seed, name in enumerate(["a.csv", "b.csv", "c.csv", "tables/a.csv.gz"]):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import secondread
 from secondread.bundle.archive import FORMAT
 from secondread.cohort.phantoms import chest
+from secondread.imaging.files import read_image
 from secondread.models.classifiers import CLASSIFIERS
 from secondread.models.scaling import SCALERS
 from secondread.recipes.loading import BUILT_IN
@@ -70,6 +71,18 @@ def test_stored_models_still_open_and_answer_the_same(model):
     assert "refer" in stored or ours.refer.all()  # it has nothing to vouch for a case by
 
 
+def test_a_stored_model_keeps_the_grey_scale_that_it_was_trained_with(tmp_path):
+    """Format 3 ignored the window of an unsigned DICOM, and mapped it by its bit depth."""
+    film = read_image(STORED / "format-1/acos/0.png").pixels
+    path = dicom(
+        tmp_path / "a.dcm", np.rint(film / 255 * 4095).astype(np.uint16), 12, WindowCenter=900, WindowWidth=900
+    )
+    for version, same in ((3, True), (4, False)):
+        found = secondread.load_model(STORED / f"format-{version}/acos.secondread").predict(path, quiet=True)
+        stored = pd.read_csv(STORED / f"format-{version}/acos.csv")
+        assert (found["p_Normal"][0] == pytest.approx(stored["p_Normal"][0], abs=5e-3)) == same
+
+
 def test_every_classifier_and_scaler_survives_saving(tmp_path):
     frame = table(45, columns=70, classes=("0", "1", "2")).assign(split=["train"] * 33 + ["test"] * 12)
     voters = [name for name in CLASSIFIERS if name != "head"]  # which is in the stored model of `slices`
@@ -118,7 +131,7 @@ def test_a_table_is_matched_by_its_column_names(small, study):
 
 def test_the_file_is_json_and_plain_arrays_and_names_nobody(study):
     contents = members(study)
-    assert json.loads(contents.pop("model.json"))["format"] == 3
+    assert json.loads(contents.pop("model.json"))["format"] == 4
     assert all(
         np.load(io.BytesIO(c), allow_pickle=False).dtype.kind in "fi" for n, c in contents.items() if n != "sha256"
     )
@@ -148,7 +161,7 @@ def test_edits_later_formats_and_pickles_are_refused(small, tmp_path):
     np.save(shifted := io.BytesIO(), np.load(io.BytesIO(members(small)["0/0/scaler/centre.npy"])) + 1)
     for change, sign, cause in [
         ({"model.json": manifest.replace(b'["normal","ill"]', b'["ill","normal"]')}, False, "checksum"),
-        ({"model.json": manifest.replace(b'"format":3', b'"format":99')}, True, "Upgrade"),
+        ({"model.json": manifest.replace(b'"format":4', b'"format":99')}, True, "Upgrade"),
         ({"0/0/basis.npy": pickled.getvalue()}, True, "damaged"),
         ({"0/0/scaler/centre.npy": shifted.getvalue()}, True, "check rows"),
     ]:

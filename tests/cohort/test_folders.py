@@ -35,7 +35,8 @@ def test_stray_files_do_no_harm(tmp_path):
         ("well/A.PNG", "well"),
         ("well/deep/b.png", "well"),
     ]
-    assert "'ill/SR0001', 'ill/Thumbs.db', 'well/A_mask.png', 'well/masks/A.PNG'" in cohort.notes[0]
+    assert "'ill/SR0001', 'ill/Thumbs.db'." in cohort.notes[0]
+    assert [path.name for _, path in cohort.cases[1].scans[0].masks] == ["A_mask.png", "A.PNG"]
 
 
 def test_stray_volumes_among_pictures_are_passed_over_but_a_class_of_them_is_not(tmp_path):

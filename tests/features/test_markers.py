@@ -149,7 +149,15 @@ def test_gradients_as_scanners_write_them(tmp_path):
     assert (frames.tolist(), bvals) == ([0, 1, 2, 3], pytest.approx([5, 1000, 1000, 1000]))
     assert bvecs[1:] == pytest.approx(np.eye(3))
     with pytest.raises(secondread.InputError, match="six independent directions"):
-        tensor_maps(np.ones((1, 5)), Gradients(frames, bvals, bvecs))
+        tensor_maps(np.ones((1, 5)), Gradients(frames[:3], bvals[:3], bvecs[:3]))
+
+
+@pytest.mark.parametrize("directions", [np.eye(3), np.zeros((3, 3))])
+def test_trace_images_give_the_mean_diffusivity_and_no_fa(directions):
+    diffusivities = np.array([1.7e-3, 3e-4, 4e-4]) if directions.any() else np.full(3, 8e-4)
+    gradients = Gradients(np.arange(4), np.array([0, 1e3, 1e3, 1e3]), np.vstack([np.zeros(3), directions]))
+    found = tensor_maps(900 * np.exp(-1000 * np.append(0, diffusivities))[None], gradients)
+    assert found == {"md": pytest.approx([8e-4])}
 
 
 @pytest.fixture

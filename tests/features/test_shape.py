@@ -65,7 +65,7 @@ def test_any_mask_maps_without_folds(seed, thickness):
     cloud = ndimage.gaussian_filter(rng.standard_normal(rng.integers(2, 20, 3)), rng.uniform(0.3, 3))
     parts = ndimage.label(cloud > np.quantile(cloud, rng.uniform(0.3, 0.9)), np.ones((3, 3, 3)))[0]
     piece = parts == np.bincount(parts.ravel())[1:].argmax() + 1
-    mesh, points = next((m, p) for _, m in surfaces(piece, spacing) if (p := map_to_sphere(m)) is not None)
+    mesh, points = next((m, p) for _, m in surfaces(piece, spacing, np.eye(3)) if (p := map_to_sphere(m)) is not None)
     assert len(mesh.vertices) - len(mesh.faces) / 2 == 2
     assert (np.linalg.det(points[mesh.faces]) > 0).all()
     assert (np.diff(expand(piece, spacing).errors()) <= 0).all()

@@ -73,7 +73,7 @@ FORMS = {
     "dicom": lambda path: dicom(path, GREY),
     "dicom 12": lambda path: dicom(path, TWELVE, 12),
     "dicom 12, stray high bits": lambda path: dicom(path, TWELVE | 0x8000, 12),
-    "dicom 12, window ignored": lambda path: dicom(path, TWELVE, 12, WindowCenter=100, WindowWidth=50),
+    "dicom 12, windowed": lambda path: dicom(path, TWELVE, 12, WindowCenter=2048, WindowWidth=4096),
     "dicom identity rescale": lambda path: dicom(path, TWELVE, 12, RescaleSlope=1, RescaleIntercept=0),
     "dicom inverted": lambda path: dicom(path, 4095 - TWELVE, 12, PhotometricInterpretation="MONOCHROME1"),
     "dicom rescaled": lambda path: dicom(path, GREY * np.uint16(4) + 200, RescaleSlope=0.25, RescaleIntercept=-50),
@@ -141,10 +141,10 @@ def test_damage_gives_an_image_or_an_input_error(form, damage, tmp_path):
 
 
 @given(arrays(np.uint16, array_shapes(min_dims=2, max_dims=2, min_side=2)), st.integers(9, 16))
-def test_stored_values_map_by_their_bit_depth(tmp_path, pixels, bits):
+def test_for_earlier_models_stored_values_map_by_their_bit_depth(tmp_path, pixels, bits):
     pixels >>= 16 - bits
     exact = pixels * (255 / (2**bits - 1))
-    assert np.abs(read(dicom(tmp_path / "a", pixels, bits)) - exact).max() <= 0.5001
+    assert np.abs(read_image(dicom(tmp_path / "a", pixels, bits)).to_8bit(as_stored=True) - exact).max() <= 0.5001
 
 
 def test_colour_is_weighted_as_luma(tmp_path):

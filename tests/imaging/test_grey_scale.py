@@ -54,8 +54,3 @@ def test_ct_keeps_lung_and_soft_tissue_in_dicom_and_in_png(tmp_path):
     found = grey(path)
     assert found[0, 2] - found[0, 1] > 20 and found[1, 1] - found[1, 0] > 10
     assert np.array_equal(found, grey(picture(tmp_path / "a.png", (hounsfield.astype(int) + 32768).astype(np.uint16))))
-
-
-def test_the_preparation_of_earlier_models_follows_the_stored_bits(tmp_path):
-    path = dicom(tmp_path / "a.dcm", RAMP, 12, WindowCenter=400, WindowWidth=300)
-    assert np.array_equal(grey(path, as_stored=True), np.rint(RAMP / 4095 * 255))

@@ -238,7 +238,7 @@ BAD_IMAGES = {
     "missing": [lambda f: series(f / "s", [0, 1, 2, 4, 5, 6]), lambda f: pictures(f / "p", VOXELS, kept=[0, 1, 3, 4])],
     "2 series": [lambda f: series(series(f / "s"), SeriesInstanceUID="1.2.4")],
     "share a position": [lambda f: series(f / "s", ImagePositionPatient=[0, 0, 0])],
-    "no .bval": [lambda f: nifti(f / "a.nii", np.stack([VOXELS] * 2, -1), AFFINE)],
+    "no .bval": [lambda f: nifti(f / "dwi.nii", np.stack([VOXELS] * 2, -1), AFFINE)],
 }
 
 

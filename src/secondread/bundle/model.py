@@ -183,7 +183,7 @@ class Model:
     def lacks_mask(self, case: Case) -> str | Literal[False]:
         """Returns the problem of a case whose whole volume would be measured in the place of a region."""
         lacking = self.masked and not any(scan.mask for scan in case.scans)
-        return lacking and "The model was trained within masks, and this case has none. Give its mask."
+        return lacking and "The model was trained within masks, so this case needs a mask too. Give one."
 
     def with_mask_name(self, name: str) -> "Model":
         """For cases whose region is named otherwise than in training. An empty name changes nothing."""

@@ -19,6 +19,8 @@ from secondread.terminal import Terminal
 MAX_FILES = 10_000_000
 _BATCH = 500  # files
 _WORTH_PROCESSES = 10_000  # files
+# Spectra, presentation states, structured reports and encapsulated documents
+_NO_PICTURES = tuple(f"1.2.840.10008.5.1.4.1.1.{kind}" for kind in ("4.2", "11.", "88.", "104."))
 _NEVER_DICOM = (".png", ".jpg", ".jpeg", ".nii", ".gz", ".nrrd", ".mha", ".json", ".csv", ".xml", ".txt")
 
 
@@ -137,7 +139,7 @@ def _read(batch: tuple[str, list[str]]) -> dict[str, Any]:
 
             regions, drawn_on = survey_outlines(path)
             found[place] = {"header": list(header), "files": [place], "regions": regions, "drawn_on": drawn_on}
-        elif header and header.rows:
+        elif header and header.rows and not header.sop_class.startswith(_NO_PICTURES):
             if (one := found.get(identity := _identity(header, folder))) is None:
                 one = found[identity] = {"header": list(header), "files": [], "instances": [], "positions": []}
             one["files"].append(place)
