@@ -69,6 +69,9 @@ def test_a_region_keeps_the_spacing_of_its_own_stretch(tmp_path):
     series = axial_series(tmp_path / "ct", np.vstack([VOXELS, VOXELS[:2]]), [(0, 0, z) for z in heights])
     mask = structure_set(tmp_path / "rs.dcm", {"GTV": [6, 9, 12]})
     assert only(measured(series, "morph_vol_approx", mask=mask)) == pytest.approx(4 * 4 * 9)
+    sheet = pd.DataFrame({"image": [series], "mask_tumour": [mask]})
+    for name in ("", "tumour", "GTV"):
+        assert only(measured(sheet, "morph_vol_approx", mask_name=name)) == pytest.approx(4 * 4 * 9)
 
 
 def test_a_radiograph_has_its_detectors_pixel_size(tmp_path):
@@ -112,6 +115,8 @@ def test_slicers_segments_are_chosen_by_name_across_layers(tmp_path):
     mask.write_bytes(mask.read_bytes().replace(b"L@sion", "Läsion".encode()))  # pynrrd writes only ASCII
     for name, layer, value in segments:
         assert only(measured(image, mask=mask, mask_name=name)) == pytest.approx(VOXELS[layers[layer] == value].mean())
+    sheet = pd.DataFrame({"image": [image], "mask_läsion": [mask]})
+    assert only(measured(sheet, mask_name="läsion")) == pytest.approx(VOXELS[layers[1] == 1].mean())
     with pytest.raises(InputError, match="no region 'liver', only 'left lung'"):
         measured(image, mask=mask, mask_name="liver")
 

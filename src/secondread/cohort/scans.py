@@ -10,6 +10,7 @@ from secondread.errors import InputError, listed
 from secondread.imaging.files import SUFFIXES
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import is_nifti_data, is_volume_file, stem
+from secondread.imaging.volumes.names import matching
 
 _WORDS = {"img": "image", "seg": "mask", "segmentation": "mask", "bvals": "bval", "bvecs": "bvec"}
 _WORDS |= {role: role for role in ("image", "mask", "bval", "bvec", "fa", "md")}
@@ -113,7 +114,8 @@ def scan_columns(
     unnamed = not any("image" in columns for columns in found.values())
     for place in volumes:
         role, modality = _meaning(header[place])
-        if not role and (unnamed or modality in found or modality in _DIFFUSION):
+        is_organ = any(matching([header[place]], name) for name in re.split("[,+]", region))
+        if not role and not is_organ and (unnamed or modality in found or modality in _DIFFUSION):
             found.setdefault(modality, {}).setdefault("image", place)
     organs = {name: columns["mask"] for name, columns in found.items() if name and columns.keys() == {"mask"}}
     if options.image:
@@ -122,14 +124,13 @@ def scan_columns(
     scans = _completed(found, roles["mask"] if options.mask else None)
     used = {place for columns in scans.values() for place in columns.values()}
     spare = [place for place in volumes if place not in used and scans]
-    if region and not options.mask:
+    if region:
         organs |= {header[place]: place for place in spare if not _meaning(header[place])[0]}
-    for columns in scans.values():
-        own = columns.get("mask")
-        if (own is None or own in organs.values() or region) and not options.mask:
+    for columns in () if options.mask else scans.values():
+        if columns.get("mask") in organs.values():
+            del columns["mask"]
+        if region or "mask" not in columns:
             columns |= {f"mask {name}": place for name, place in organs.items()}
-            if own in organs.values():
-                del columns["mask"]
     spare = [place for place in spare if not any(place in columns.values() for columns in scans.values())]
     masked = any(role.startswith("mask") for columns in scans.values() for role in columns)
     if spare and not masked and not options.image:

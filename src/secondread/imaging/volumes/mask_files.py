@@ -12,7 +12,7 @@ from secondread.imaging.files import decoding
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import dicom_files, is_volume_file, open_volume, stem
 from secondread.imaging.volumes.mask import Mask, on_grid, read_mask
-from secondread.imaging.volumes.names import choose_regions, matching
+from secondread.imaging.volumes.names import NoSuchRegionError, choose_regions, matching
 from secondread.imaging.volumes.volume import Volume, require_region_size
 
 
@@ -29,23 +29,30 @@ def laid_mask(scan: Scan, image: Volume, choice: MaskChoice, remarks: list[str])
     named = scan.masks or _volumes_in(scan.mask)
     if not choice.name:  # a plain mask beside named ones is the one meant
         named = tuple(one for one in named if not one[0]) or named
-    if not any(title for title, _ in named):
+    titles = list(dict.fromkeys(title for title, _ in named if title))
+    # The name of a lone file or column is only a second way to choose it: the file may name regions of its own.
+    if not titles or (len(named) == 1 and not matching(titles, choice.name)):
         paths = [path for _, path in named] or [scan.mask]
         if outlined := _outlined(paths, image, choice.name, remarks):
             return on_grid(outlined, image, remarks)
-        groups = [paths]
+        parts = [(1, _read(path, scan.mask_label, choice, remarks)) for path in paths]
     else:
-        titles = list(dict.fromkeys(title for title, _ in named if title))
-        if len(named) == 1 and choice.name and not matching(titles, choice.name):  # it may name a region in the file
-            return laid_mask(replace(scan, mask=named[0][1], masks=()), image, choice, remarks)
-        groups = [[path for title, path in named if title == titles[k]] for k in choose_regions(titles, choice.name)]
-        choice = MaskChoice()
-    parts = [
-        (label, on_grid(_read(path, scan.mask_label, choice, remarks), image, remarks))
-        for label, paths in enumerate(groups, 1)
-        for path in paths
-    ]
+        parts = [
+            (label, _titled(path, title, scan.mask_label, image, remarks))
+            for label, place in enumerate(choose_regions(titles, choice.name), 1)
+            for title, path in named
+            if title == titles[place]
+        ]
+    parts = [(label, on_grid(mask, image, remarks)) for label, mask in parts]
     return parts[0][1] if len(parts) == 1 else _joined(parts)
+
+
+def _titled(path: Path, title: str, label: int | None, image: Volume, remarks: list[str]) -> Mask:
+    """Reads a file that was chosen by its own name or its column's. Of several regions in it, that name picks one."""
+    try:
+        return _outlined([path], image, title, remarks) or _read(path, label, MaskChoice(title), remarks)
+    except NoSuchRegionError:
+        return _outlined([path], image, "", remarks) or _read(path, label, MaskChoice(), remarks)
 
 
 def _volumes_in(folder: Path) -> tuple[tuple[str, Path], ...]:
@@ -71,7 +78,7 @@ def _read(path: Path, label: int | None, choice: MaskChoice, remarks: list[str])
         mask = read_mask(volume, remarks)
         if choice.name and not any(matching([stem(path)], f"*{name.strip()}*") for name in choice.name.split(",")):
             if not choice.from_model or len(np.unique(mask.labels[mask.labels != 0])) > 1:
-                raise InputError(
+                raise NoSuchRegionError(
                     f"It has no named regions, so --mask-name '{choice.name}' matches nothing. Drop that, or pick a "
                     "label by its number with --mask-labels."
                 )

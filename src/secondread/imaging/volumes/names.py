@@ -6,6 +6,10 @@ from fnmatch import fnmatchcase
 from secondread.errors import InputError, listed
 
 
+class NoSuchRegionError(InputError):
+    """A name that matches none of a mask's regions."""
+
+
 def matching(titles: Sequence[str], pattern: str) -> list[int]:
     """Returns the places of the titles that equal the pattern or, failing that, match it whatever their letter case."""
     plain, folded = pattern.strip(), [title.strip().casefold() for title in titles]
@@ -27,4 +31,4 @@ def choose_regions(titles: list[str], name: str) -> list[int]:
             if all(parts):
                 unclear = listed([titles[place] for place in max(parts, key=len)], 100)
                 raise InputError(f"It could mean any of the regions {unclear}. Choose one with --mask-name.")
-    raise InputError(f"It has no region '{name}', only {listed(titles, 100)}. Correct --mask-name.")
+    raise NoSuchRegionError(f"It has no region '{name}', only {listed(titles, 100)}. Correct --mask-name.")
