@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from builders import axial_series, dicom, measured, picture, structure_set
+from builders import axial_series, dicom, measured, nifti, picture, structure_set
 
 import secondread
 from secondread.cohort import dicom_index
@@ -94,6 +94,43 @@ def test_patients_with_no_match_or_two_are_listed_with_the_candidates(export):
         measured(export, images=export)
 
 
+def test_numbered_folders_never_stand_for_other_patients_ids(tmp_path):
+    for folder, patient in enumerate([2, 3, 1], 1):
+        axial_series(tmp_path / str(folder), voxels(0, patient), PatientID=str(patient))
+    found = measured(pd.DataFrame({"PatientID": [1, 2, 3]}), images=tmp_path)
+    assert list(found.values()) == [[pytest.approx(voxels(0, patient).mean())] for patient in (1, 2, 3)]
+    with pytest.raises(InputError, match="lead to different images"):
+        measured(pd.DataFrame({"id": [1, 2, 3]}), images=tmp_path)
+
+
+def test_two_studies_are_told_apart_by_date_and_share_no_mask(tmp_path):
+    for number, day in enumerate(["20150101", "20200416"], 1):
+        header = {"PatientID": "P1", "StudyDate": day, "StudyInstanceUID": f"1.{number}"}
+        axial_series(
+            tmp_path / day,
+            voxels(0, number),
+            SeriesDescription=f"T{number}",
+            SeriesInstanceUID=f"1.{number}.1",
+            **header,
+        )
+    structure_set(tmp_path / "RS", {"GTV": [2, 4, 6]}, "1.2.1", **header)
+    sheet = pd.DataFrame({"patient": ["P1"], "Study date": [pd.Timestamp("2020-04-16")]})
+    assert measured(sheet, images=tmp_path) == {"P1": [in_gtv(0, 2)]}
+    with pytest.raises(InputError, match="different studies"):
+        measured(sheet[["patient"]], images=tmp_path, series="a=T1,b=T2")
+
+
+def test_a_test_sheet_is_joined_to_its_own_folder(export, tmp_path):
+    for number in range(12):
+        shutil.copytree(export / str(11 - number), tmp_path / ("ours" if number < 8 else "theirs") / str(number))
+    LABELS[8:].to_csv(tmp_path / "theirs/labels.csv", index=False)
+    options = {"images": tmp_path / "ours", "series": "*T2*", "mask_name": "GTV*", "out": tmp_path / "check"}
+    assert (
+        secondread.check(LABELS[:8], test=tmp_path / "theirs/labels.csv", quiet=True, **options)["cohort"]["cases"]
+        == 12
+    )
+
+
 def test_a_model_keeps_its_series_and_its_region(export, tmp_path):
     options = {"series": "*T2*", "mask_name": "GTV*", "features": "ibsi", "folds": 3, "audit": False, "quiet": True}
     study = secondread.run(LABELS, tmp_path / "study", images=export, budget="quick", **options)
@@ -129,15 +166,25 @@ def test_a_damaged_slice_is_its_series_fault(tmp_path):
         measured(tmp_path)
 
 
+def test_a_mask_of_any_name_beside_a_series_is_not_passed_over(tmp_path):
+    axial_series(tmp_path / "P1/dicom", voxels(0, 1), PatientID="P1")
+    nifti(tmp_path / "P1/tumour.nii.gz", (voxels(0, 1).T > 1080).astype(np.uint8), np.diag([-1, -1, 2, 1]))
+    sheet = pd.DataFrame({"patient": ["P1"]})
+    with pytest.raises(InputError, match="named after no image"):
+        measured(sheet, images=tmp_path)
+    (tmp_path / "P1/tumour.nii.gz").rename(tmp_path / "P1/tumour_mask.nii.gz")
+    assert measured(sheet, images=tmp_path) == {"P1": [pytest.approx(voxels(0, 1)[voxels(0, 1) > 1080].mean())]}
+
+
 def test_pictures_and_radiographs_are_found_by_name(tmp_path):
-    for value, name in enumerate(["a/1.png", "b/1.png", "b/ISIC_7.png", "b/P2_left.png"]):
+    for value, name in enumerate(["a/1.png", "b/1.png", "b/ISIC_7.png", "b/P2_left.png"], 1):
         picture(tmp_path / name, (value + np.eye(8) * 8).astype(np.uint8))
-    dicom(tmp_path / "c/9f3a.dcm", (4 + np.eye(8) * 8).astype(np.uint8), PatientID="P9")
-    cells = {"a\\1": 1, "D:/old/b/1.png": 2, "isic_7": 3, "9f3a": 5}
+    dicom(tmp_path / "c/9f3a.dcm", (5 + np.eye(8) * 8).astype(np.uint8), PatientID="P9")
+    cells = {"a\\1": 2, "D:/old/b/1.png": 3, "isic_7": 4, "9f3a": 6}
     assert list(measured(pd.DataFrame({"image": list(cells)}), images=tmp_path).values()) == [
         [v] for v in cells.values()
     ]
-    assert list(measured(pd.DataFrame({"patient": ["P2"]}), images=tmp_path).values()) == [[4]]
+    assert list(measured(pd.DataFrame({"patient": ["P2"]}), images=tmp_path).values()) == [[5]]
     with pytest.raises(InputError, match=r"'a/1.png'; 'b/1.png'"):
         measured(pd.DataFrame({"image": ["1.png"]}), images=tmp_path)
     with pytest.raises(InputError, match="lead to the same file"):

@@ -49,6 +49,10 @@ def test_bids_with_derivatives(tmp_path):
     assert list(
         measured(pd.DataFrame({"participant_id": ["sub-02"]}), images=tmp_path, mask_name="brain").values()
     ) == [[30]]
+    sheet = pd.DataFrame({"id": ["sub-01_ses-1", "sub-01_ses-2"]})
+    assert [case.patient for case in read_cohort(sheet, CohortOptions(images=tmp_path), "predict").cases] == [
+        "sub-01"
+    ] * 2
 
 
 def test_one_misnamed_mask_is_one_cases_fault(tmp_path):
@@ -122,3 +126,40 @@ def test_one_hot_columns_are_no_features(tmp_path):
     assert study.model.feature_names == [f"f{i}" for i in range(6)]
     assert study.model.predict(frame, quiet=True)["label"].tolist() == ["normal", "ill"] * 15
     assert len(study.model.predict(frame.iloc[:, :6], quiet=True)) == 30
+
+
+def test_a_case_is_never_measured_in_another_region_or_another_cases_mask(tmp_path):
+    name = "bids/sub-{0}/anat/sub-{0}_{1}.nii".format
+    images = {name(subject, modality): 10 for subject in "123" for modality in ("T1w", "FLAIR")}
+    masks = {name(subject, "FLAIR_label-lesion_mask"): 1 for subject in "13"} | {name(2, "T1w_desc-brain_mask"): 0}
+    lay(
+        tmp_path,
+        images | {"flat/p1.nii": 1, "flat/p3.nii": 1},
+        masks | {"flat/p1_2_mask.nii": 0, "flat/p3_mask.nii": 0},
+    )
+    assert measured(tmp_path / "bids", skip_bad=True) == {"sub-1": [11, 11], "sub-3": [11, 11]}
+    assert list(measured(tmp_path / "flat", skip_bad=True)) == ["p3.nii"]
+
+
+def test_a_mask_is_never_measured_as_an_image(tmp_path):
+    lay(tmp_path, {"p1/ct.nii": 10, "p2/ct.nii": 20}, {"p1/tumour.nii": 0, "p2/tumour.nii": 1})
+    with pytest.raises(InputError, match="as a mask does"):
+        measured(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("imagesTr/{}_0000.png", "labelsTr/{}.png"),
+        ("images/{}.png", "masks/mask_{}.png"),
+        ("Training_Input/{}.png", "Training_GroundTruth/{}_segmentation.png"),
+    ],
+)
+def test_public_sets_of_pictures(tmp_path, image, mask):
+    pixels = np.arange(64, dtype=np.uint8).reshape(8, 8)
+    for row, name in enumerate(["c1", "c2"]):
+        picture(tmp_path / image.format(name), pixels)
+        picture(tmp_path / mask.format(name), (pixels // 8 == row) * np.uint8(255))
+    picture(tmp_path / mask.format("c33"), (pixels < 8) * np.uint8(255))
+    assert list(measured(tmp_path).values()) == [[3.5], [11.5]]
+    assert measured(pd.DataFrame({"id": ["c2"]}), images=tmp_path) == {"c2": [11.5]}

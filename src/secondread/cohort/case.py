@@ -62,6 +62,8 @@ class Cohort:
     """Whether the names come from an id column, with nothing else to tell the patients."""
     roles: dict[str, str] = field(default_factory=dict)
     """The heading of each of a sheet's columns that has a role, such as `label`."""
+    stray_masks: list[str] = field(default_factory=list)
+    """Those in its folder that belong to no image."""
     series_chosen: bool = False
     """Whether --series had anything to choose from."""
 

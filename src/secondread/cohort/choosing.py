@@ -53,6 +53,15 @@ def scans_of(chosen: list[tuple[str, Found]], series: str) -> tuple[Scan, ...]:
         return chosen[0][1].scans
     scans = [replace(one.scans[0], modality=name) for name, one in sorted(chosen, key=lambda pair: pair[0])]
     masked = next((scan for scan in scans if scan.mask), scans[0])
+    headers = [one.header for _, one in chosen if one.header]
+    apart = (
+        len({one.study for one in headers}) > 1 and len({one.frame_of_reference or one.study for one in headers}) > 1
+    )
+    if apart and masked.mask and not all(scan.mask for scan in scans):
+        raise InputError(
+            f"Its series belong to different studies, so one's mask does not fit the other: "
+            f"{_listed([one for _, one in chosen])}. Give each a mask, or choose the series of one study."
+        )
     return tuple(scan if scan.mask else replace(scan, mask=masked.mask, masks=masked.masks) for scan in scans)
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from secondread.cohort.case import MAX_CASES
 from secondread.cohort.dicom_index import Series, index_tree
 from secondread.cohort.layouts import bids_subject, pair_bids, pair_nnunet
-from secondread.cohort.pairing import is_mask, pair_pictures, pair_volumes
+from secondread.cohort.pairing import is_mask, pair_volumes, with_usual_regions, without_role
+from secondread.cohort.picture_pairing import pair_pictures, picture_masks
 from secondread.errors import InputError, counted
 from secondread.imaging.files import PICTURE_SUFFIXES, is_image
 from secondread.imaging.headers import Summary
 from secondread.imaging.scan import Scan
-from secondread.imaging.volumes.files import is_nifti_data, is_volume_file
+from secondread.imaging.volumes.files import is_nifti_data, is_volume_file, stem
 from secondread.text import text_of
 
 
@@ -60,15 +61,15 @@ class Contents:
         for path in tree.others:
             if path.name.lower().endswith((".bval", ".bvec")) or is_nifti_data(root / path):
                 continue
-            kind = (
-                contents.volumes
-                if is_volume_file(path)
-                else contents.pictures
-                if is_image(root / path)
-                else contents.rest
-            )
-            kind.append(path)
+            if is_volume_file(path):
+                contents.volumes.append(path)
+            else:
+                (contents.pictures if is_image(root / path) else contents.rest).append(path)
         return contents
+
+    def masks(self) -> list[Path]:
+        """Returns the volumes and pictures whose names say that they are masks."""
+        return list(filter(is_mask, self.volumes)) + list(picture_masks(self.pictures))
 
     def paired_volumes(self, shallowest: int) -> list[Found]:
         """Only a folder deeper than `shallowest` can be one case."""
@@ -77,13 +78,16 @@ class Contents:
             or pair_bids(self.root, self.volumes)
             or pair_volumes(self.root, self.volumes, shallowest)
         )
-        return [Found(path, scans, patient=bids_subject(path)) for path, scans in paired.items()]
+        return [
+            Found(path, _guessed(scans), patient=bids_subject(path))
+            for path, scans in with_usual_regions(paired).items()
+        ]
 
     def films(self, series: list[Series]) -> list[Found]:
         """Returns the pictures, and each file of `series` on its own."""
         owners = {path: one for one in series for path in one.files()}
         paired = pair_pictures(self.root, sorted([*self.pictures, *owners]))
-        found = [Found(path, scans, owners.get(path)) for path, scans in paired.items()]
+        found = [Found(path, _guessed(scans), owners.get(path)) for path, scans in paired.items()]
         return [
             replace(one, scans=(one.scans[0].masked_by(self._outlines(one.series)),))
             if one.series and not one.scans[0].mask
@@ -99,12 +103,16 @@ class Contents:
             if path.suffix.lower() not in PICTURE_SUFFIXES:
                 damaged.setdefault(path.parent, []).append(path)
         beside, found = self._masks_of_patients(), []
+        masks = {path: without_role(stem(path)) for path in self.volumes if is_mask(path)}
+        counts = Counter(masks.values())
+        named = {name: [("", self.root / path)] for path, name in masks.items() if name and counts[name] == 1}
         for one in series:
             folder = Path(os.path.commonpath(list(one.folders)))
             own = len(one.folders) == 1 and sharing[min(one.folders)] == 1
             files = tuple(self.root / path for path in one.files() + damaged.get(folder, []) * own)
-            near = (beside[place] for place in one.first.parents if place in beside)
-            scan = Scan(image=files[0], series=files).masked_by(self._outlines(one) or next(near, []))
+            near = [beside[place] for place in one.first.parents if place in beside]
+            near += [named[name] for name in map(without_role, (one.header.patient, folder.name)) if name in named]
+            scan = Scan(image=files[0], series=files).masked_by(self._outlines(one) or next(iter(near), []))
             found.append(Found(folder if own and len(folder.parts) > shallowest else one.first, (scan,), one))
         return found
 
@@ -129,3 +137,7 @@ class Contents:
             if counts[place] == 1:
                 found.setdefault(place, []).append((path.name.partition(".")[0], self.root / path))
         return found
+
+
+def _guessed(scans: tuple[Scan, ...]) -> tuple[Scan, ...]:
+    return tuple(replace(scan, guessed=True) for scan in scans)

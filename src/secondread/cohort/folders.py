@@ -38,11 +38,12 @@ def cohort_from_folder(root: Path, labelled: bool, usable: Usable, series: str, 
             pattern = series if labelled or group[0].series or len(group[0].scans) > 1 else ""
             cohort.series_chosen |= bool(pattern)
             chosen = choose(group, pattern)
+            one = replace(chosen[0][1], scans=scans_of(chosen, pattern))
         except InputError as error:
             cohort.faults.append(Fault(text_of(group[0].path), None, str(error)))
             taken += group
             continue
-        taken.append(one := replace(chosen[0][1], scans=scans_of(chosen, pattern)))
+        taken.append(one)
         name = text_of(one.path if one.path.name else Path(root.resolve().name))
         folders = name.split("/")[:-1]
         if len(folders) > divided:
@@ -53,19 +54,10 @@ def cohort_from_folder(root: Path, labelled: bool, usable: Usable, series: str, 
         else:
             cohort.cases.append(Case(name, one.scans, patient=one.patient))
     if passed_over := contents.unused(taken):
-        require_masks_used(cohort, [path for path in passed_over if path in {*contents.volumes} and is_mask(path)])
+        cohort.stray_masks = sorted(map(text_of, {*passed_over} & {*contents.masks()}))
         note = f"Passed over {counted(len(passed_over), 'item')}, as no case"
         cohort.notes.append(private_note(f"{note}: {listed([*map(text_of, passed_over)], 5)}.", f"{note}."))
     return cohort
-
-
-def require_masks_used(cohort: Cohort, strays: list[Path]) -> None:
-    """Refuses to measure whole volumes in a folder whose masks could not be paired with them."""
-    if strays and cohort.holds_volumes() and not any(scan.mask for case in cohort.cases for scan in case.scans):
-        raise InputError(
-            f"The masks {listed([*map(text_of, strays)], 3)} are named after no image. Name each after its image, as "
-            "in case1.nii.gz and case1_mask.nii.gz, or give a sheet with an image and a mask column."
-        )
 
 
 def _find(contents: Contents, labelled: bool, usable: Usable) -> list[Found]:

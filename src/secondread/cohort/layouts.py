@@ -80,7 +80,9 @@ def pair_bids(root: Path, volumes: list[Path]) -> Paired:
         # Two sets below one folder may both have a sub-01.
         home = Path(*folder.parts[: -2 if sessions[folder][1] else -1]) if sessions[folder] in repeated else Path()
         own = [(path, rest) for path, rest in masks.get(sessions[folder], []) if path.is_relative_to(home)]
-        own = [(path, rest) for path, rest in own if {*modality.split("_")} <= {*words_in(rest)}] or own
+        # Of one region's masks, the one that is named for this modality counts.
+        fitting = {path: _region_of(rest) for path, rest in own if {*modality.split("_")} <= {*words_in(rest)}}
+        own = [(path, rest) for path, rest in own if path in fitting or _region_of(rest) not in fitting.values()]
         titled = [(_region_of(rest), root / path) for path, rest in own]
         image = images[folder].get(modality, root / folder / modality)
         if len({title for title, _ in titled}) < len(titled):  # such as those of two raters, which must not be joined
@@ -92,7 +94,7 @@ def pair_bids(root: Path, volumes: list[Path]) -> Paired:
 
 def _region_of(name: str) -> str:
     entities = dict(re.findall(r"([a-z]+)-([^\W_]+)", name))
-    return entities.get("label") or entities.get("desc") or name
+    return entities.get("label") or entities.get("desc") or ""
 
 
 def bids_subject(case: Path) -> str:

@@ -3,20 +3,21 @@
 import difflib
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from secondread.cohort.case import Cohort, spelling
 from secondread.cohort.choosing import choose, scans_of
-from secondread.cohort.columns import key
+from secondread.cohort.columns import ROLE_OF, key
 from secondread.cohort.contents import Contents, Found
-from secondread.cohort.folders import require_masks_used
-from secondread.cohort.pairing import is_mask, words_in
+from secondread.cohort.pairing import words_in
 from secondread.cohort.patients import loose_id
 from secondread.cohort.scans import folded
 from secondread.errors import InputError, counted, listed, private_note
-from secondread.imaging.scan import Scan
-from secondread.imaging.volumes.files import stem
+from secondread.imaging.volumes.files import is_volume_file, open_volume, stem
+from secondread.imaging.volumes.mask import is_label_map
 from secondread.text import text_of
 
 _FILE, _PATIENT = "file names", "DICOM patient ids"
@@ -24,7 +25,8 @@ _KINDS = (_FILE, _PATIENT, "DICOM UIDs", "accession numbers", "folder names", "t
 _NAMES_SOMETHING = re.compile(
     r".*(id|name|file|image|img|index|accession|number|no|case|scan|study|series|path|folder)"
 )
-_FEW_ROWS = 20
+_LOOKS_LIKE_ID = re.compile(r"[^\W\d]\D*\d|\d\D*[^\W\d]|\.\d+\.")  # letters with digits, or a UID
+_FEW_ROWS, _MOST_OPENED = 20, 3
 _MOST_HINTS, _MOST_COMPARED = 20, 2000  # rows for which similar names are sought, and images among which
 
 
@@ -51,17 +53,11 @@ class ImageFolder:
         self, header: list[str], places: list[int], sample: list[list[str]], others: Sequence[int] = ()
     ) -> int:
         """Returns the column that finds the most rows' images, among `places` and those `others` that could be ids."""
-        places = (
-            places
-            + [  # an age of 51 must not find 51.png
-                place
-                for place in others
-                if _NAMES_SOMETHING.fullmatch(key(header[place]))
-                or any(re.search(r"[^\W\d]\D*\d|\d\D*[^\W\d]|\.\d+\.", row[place]) for row in sample[:_FEW_ROWS])
-            ]
-        )
+        places = places + [place for place in others if _could_be_ids(header[place], [row[place] for row in sample])]
         matches = {
-            (place, kind): [self._matches(row[place], kind) for row in sample] for place in places for kind in _KINDS
+            (place, kind): found
+            for place in places
+            for kind, found in self._ways(header[place], [row[place] for row in sample]).items()
         }
         scores = {way: sum(2 if len(one) == 1 else bool(one) for one in found) for way, found in matches.items()}
         if not any(scores.values()):
@@ -72,10 +68,7 @@ class ImageFolder:
             )
         place, kind = best = max(scores, key=scores.__getitem__)
         for rival in (way for way, score in scores.items() if score == scores[best] and way[0] != place):
-            if any(
-                ours and theirs and {*ours}.isdisjoint(theirs)
-                for ours, theirs in zip(matches[best], matches[rival], strict=True)
-            ):
+            if _disagree(matches[best], matches[rival]):
                 raise InputError(
                     f"The columns '{header[place]}' and '{header[rival[0]]}' each name images, but not the same ones. "
                     "Choose one with --image."
@@ -83,8 +76,26 @@ class ImageFolder:
         self._kind_of[place] = kind
         return place
 
-    def scans(self, place: int, cell: str, patient: str) -> tuple[Scan, ...]:
-        """Returns the scans that a cell of a joining column names. The row's patient decides between namesakes."""
+    def _ways(self, heading: str, cells: list[str]) -> dict[str, list[list[Found]]]:
+        """Returns each cell's matches for each kind of name. Numbered files may have other patients' numbers."""
+        ways = {kind: [self._matches(cell, kind) for cell in cells] for kind in _KINDS}
+        if sum(map(bool, ways[_PATIENT])) <= len(cells) / 2:
+            return ways
+        role = ROLE_OF.get(key(heading))
+        for kind in [kind for kind in ways if _disagree(ways[kind], ways[_PATIENT])]:
+            if role == "patient" or sum(map(bool, ways[kind])) <= len(cells) / 2:
+                del ways[kind]
+            elif role == "image" and kind == _FILE:
+                return {kind: ways[kind]}
+            else:
+                raise InputError(
+                    f"The column '{heading}' matches both {_PATIENT} and {kind}, which lead to different images. "
+                    "Head it `patient` for the first, or give paths in a column headed `path`."
+                )
+        return ways
+
+    def case(self, place: int, cell: str, patient: str, date: str) -> Found:
+        """Returns what a cell of a joining column names. The row's patient and date decide between candidates."""
         kind = self._kind_of[place]
         if not (candidates := self._matches(cell, kind)):
             raise InputError(
@@ -93,6 +104,12 @@ class ImageFolder:
         if len(candidates) > 1 and patient:
             own = {one for way in _KINDS[1:] for one in self._matches(patient, way)}
             candidates = [one for one in candidates if one in own] or candidates
+        on_that_day = [
+            one
+            for one in candidates
+            if one.series and one.series.date and date.startswith((one.series.date, one.series.header.study_date))
+        ]
+        candidates = on_that_day or candidates
         self._used += candidates
         scans = scans_of(choose(candidates, self._series), self._series)
         if kind == _FILE and "/" in (path := _as_path(cell)):
@@ -101,7 +118,11 @@ class ImageFolder:
                 raise InputError(
                     f"'{cell}' and '{first}' lead to the same file below --images. Give the folder above theirs."
                 )
-        return scans
+        return replace(
+            candidates[0],
+            scans=scans,
+            patient=candidates[0].patient if len({one.patient for one in candidates}) == 1 else "",
+        )
 
     def file(self, cell: str) -> Path | None:
         """Returns the only file of this name, for a mask or a gradient table."""
@@ -115,12 +136,14 @@ class ImageFolder:
         """Notes how the rows were joined, and what no row names."""
         paired = {path for one in self._found for scan in one.scans for path in scan.files()}
         root = self._contents.root
-        require_masks_used(
-            cohort, [path for path in self._contents.volumes if is_mask(path) and root / path not in paired]
-        )
+        cohort.stray_masks = [text_of(path) for path in self._contents.masks() if root / path not in paired]
         for place, kind in self._kind_of.items():
             cohort.notes.append(f"The column '{header[place]}' is matched with {kind}.")
         used = set(self._used)
+        if any(one.series for one in used):  # a mask beside a series may have any name
+            volumes = (scan.image for one in self._found if one not in used for scan in one.scans if scan.image)
+            unsure = islice(filter(is_volume_file, volumes), _MOST_OPENED)
+            cohort.stray_masks += [text_of(path.relative_to(root)) for path in unsure if _holds_labels(path)]
         if unnamed := [text_of(one.path) for one in self._found if one not in used]:
             note = f"No row names {counted(len(unnamed), 'item')} of the images' folder"
             cohort.notes.append(private_note(f"{note}: {listed(unnamed, 3)}.", f"{note}."))
@@ -154,6 +177,21 @@ class ImageFolder:
         return f" The nearest are {listed(close)}." if close else ""
 
 
+def _holds_labels(path: Path) -> bool:
+    with suppress(InputError):
+        return is_label_map(slab for _, _, slab in open_volume(path).slabs())
+    return False
+
+
+def _could_be_ids(heading: str, cells: list[str]) -> bool:
+    """An age of 51 must not find 51.png."""
+    return bool(_NAMES_SOMETHING.fullmatch(key(heading))) or any(map(_LOOKS_LIKE_ID.search, cells[:_FEW_ROWS]))
+
+
+def _disagree(first: list[list[Found]], second: list[list[Found]]) -> bool:
+    return any(ours and theirs and {*ours}.isdisjoint(theirs) for ours, theirs in zip(first, second, strict=True))
+
+
 def _names(found: Found, kind: str, root: Path) -> Iterator[str]:
     header = found.header
     if kind == _FILE:
@@ -165,6 +203,7 @@ def _names(found: Found, kind: str, root: Path) -> Iterator[str]:
         for folder in [*own, *found.path.parents][:-1]:
             yield from _endings(folder)
             yield folder.name.removeprefix("sub-")
+            yield from re.findall(r"_(\d{3,})$", folder.name)  # as BraTS's sheets name BraTS2021_00005
         yield f"{found.patient}_{found.path.name}" if found.patient else ""
     elif kind == "the beginnings of file names":
         words = words_in(stem(found.path))

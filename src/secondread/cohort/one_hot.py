@@ -1,5 +1,7 @@
 """Labels that are given as a column for each class, as `--label MEL,NV` names them."""
 
+import re
+
 from secondread.cohort.case import spelling
 from secondread.cohort.columns import find
 from secondread.errors import InputError, listed
@@ -17,7 +19,7 @@ def one_hot_columns(header: list[str], label: str) -> list[int]:
 
 def marked_class(header: list[str], places: list[int], cells: list[str], required: bool) -> str:
     """Returns the heading of the one column that marks this row. Without one, a label that is not required is empty."""
-    values = {header[place]: spelling(cells[place]) for place in places}
+    values = {header[place]: re.sub(r"^([01])[.,]?0*e[+-]?0+$", r"\1", spelling(cells[place])) for place in places}
     odd = [name for name, value in values.items() if value not in _YES | _NO]
     marked = [name for name, value in values.items() if value in _YES]
     if len(marked) == 1 and not odd:

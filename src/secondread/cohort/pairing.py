@@ -1,21 +1,30 @@
-"""Which of the volumes and pictures in a folder belong together, by their names."""
+"""Which of the volumes in a folder belong together, by their names."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from secondread.cohort.columns import key
 from secondread.errors import InputError
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import stem
 
-MASK_WORDS = {"mask", "masks", "seg", "segmentation", "segmentations", "label", "labels", "labelstr", "labelsts", "roi"}
-_IMAGE_WORDS = {"image", "images", "imagestr", "imagests", "img"}
-_ROLE_WORDS = MASK_WORDS | _IMAGE_WORDS
+MASK_WORDS = {
+    "mask",
+    "masks",
+    "seg",
+    "segmentation",
+    "segmentations",
+    "label",
+    "labels",
+    "labelstr",
+    "labelsts",
+    "roi",
+    "gt",
+}
+IMAGE_WORDS = {"image", "images", "imagestr", "imagests", "img"}
+_ROLE_WORDS = MASK_WORDS | IMAGE_WORDS
 _MOST_MODALITIES = 12
-_PICTURE_MASK_FOLDERS = {"mask", "masks", "lungmask", "lungmasks", "segmentation", "segmentations"}
-_PICTURE_MASK = re.compile(r"(.*\w.*?)[ _.-]+(mask|seg|segmentation|roi)([ _.-]*\d+)?", re.I)
 
 Named = dict[Path, dict[str, Path]]
 """For each folder, its files by what their names say beyond "image", "mask" and the folder's own name."""
@@ -74,6 +83,12 @@ def _masks_of(
         words = name.split("_")
         cuts = [(words[:n], words[n:]) for n in range(len(words), 0, -1)]
         cuts += [(words[n:], words[:n]) for n in range(1, len(words))]
+        # The 2 of a_mask_2 numbers a region of `a`, but that of a_2_mask belongs to another case's name.
+        cuts = [
+            cut
+            for cut in cuts
+            if not "".join(cut[1]).isdigit() or words_in(stem(path))[-2:] in ([word, *cut[1]] for word in MASK_WORDS)
+        ]
         if cut := next((cut for cut in cuts if "_".join(cut[0]) in found), None):
             found["_".join(cut[0])].append(("_".join(cut[1]), path))
         elif one_case and (name in organs or path.parent.name.casefold() == "segmentations"):
@@ -99,29 +114,31 @@ def _by_name(volumes: list[Path]) -> tuple[Named, Named]:
                 folder, words = folder.parent, words_in(folder.name) + words
         prefix = words_in(folder.name)
         words = words[len(prefix) :] if words[: len(prefix)] == prefix else words
-        name = "_".join(word for word in words if word not in _ROLE_WORDS)
+        name = re.sub(r"^volume_(?=\d+$)", "", without_role(" ".join(words)))  # LiTS pairs it with segmentation-1
         kind = (masks if path in marked else images).setdefault(folder, {})
         if kind.setdefault(name, path) != path:
             raise InputError(f"'{path}' and '{kind[name]}' seem to be one volume twice. Remove one, or give a sheet.")
     return images, masks
 
 
-def pair_pictures(root: Path, pictures: list[Path]) -> Paired:
-    """A picture's masks lie beside it with a name such as `x_mask.png`, or in a folder such as `masks`."""
+def without_role(name: str) -> str:
+    return "_".join(word for word in words_in(name) if word not in _ROLE_WORDS)
 
-    def place(path: Path) -> Path:
-        return Path(*(name for name in path.parent.parts if key(name) not in _PICTURE_MASK_FOLDERS | _IMAGE_WORDS))
 
-    apart = {path for path in pictures if _PICTURE_MASK_FOLDERS.intersection(map(key, path.parts[:-1]))}
-    owners = {(place(path), path.stem.casefold()): path for path in pictures if path not in apart}
-    masks: dict[Path, list[tuple[str, Path]]] = {}
-    for path in pictures:
-        marked = _PICTURE_MASK.fullmatch(path.stem)
-        names = [path.stem] * (path in apart) + ([marked[1]] if marked else [])
-        if owner := next(filter(None, (owners.get((place(path), name.casefold())) for name in names)), None):
-            masks.setdefault(owner, []).append(("", root / path))
-            apart.add(path)
-    return {path: (Scan(image=root / path).masked_by(masks.get(path, [])),) for path in pictures if path not in apart}
+def with_usual_regions(cases: Paired) -> Paired:
+    """A case that lacks the others' region must not be measured in whichever other one it has."""
+    titles = {
+        path: [{title for title, _ in scan.masks} or ({""} if scan.mask else set()) for scan in scans]
+        for path, scans in cases.items()
+    }
+    wanted = set(usual(Counter(title for own in titles.values() for title in set.union(*own)), len(cases)))
+    return {
+        path: tuple(
+            scan.masked_by([]) if wanted and wanted.isdisjoint(own) else scan
+            for scan, own in zip(scans, titles[path], strict=True)
+        )
+        for path, scans in cases.items()
+    }
 
 
 def words_in(name: str) -> list[str]:

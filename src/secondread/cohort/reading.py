@@ -161,6 +161,7 @@ def joined(cohorts: list[Cohort]) -> Cohort:
         cohorts[0].feature_names,
         any(cohort.phantom for cohort in cohorts),
         roles=cohorts[0].roles,
+        stray_masks=[name for cohort in cohorts for name in cohort.stray_masks],
         series_chosen=any(cohort.series_chosen for cohort in cohorts),
     )
 

@@ -68,10 +68,10 @@ def cohort_from_sheet(
             continue
         cell = {role: from_text(cells[place].strip()) for role, place in roles.items()}
         part, region = PARTS.get(key(cell.get("split", ""))), spelling(cell.get("mask_label", ""))
-        located, unfound = tuple[Scan, ...](), ""
+        located, patient, unfound = tuple[Scan, ...](), cell.get("patient", ""), ""
         try:
             if locator:
-                located = locator.scans(cells, cell.get("patient", ""), int(region) if region.isdecimal() else None)
+                located, patient = locator.scans(cells, patient, int(region) if region.isdecimal() else None)
             if one_hot:
                 cell["label"] = marked_class(header, one_hot, cells, labelled)
         except InputError as error:
@@ -100,7 +100,7 @@ def cohort_from_sheet(
             cell.get("case") or (naming is not None and cells[naming].strip().replace("\\", "/")) or f"row {len(lines)}"
         )
         known = ({what: from_text(cells[i].strip()) for what, i in places.items()} for places in (facts, origin))
-        cohort.cases.append(Case(name, located, cell.get("label", ""), cell.get("patient", ""), part, *known))
+        cohort.cases.append(Case(name, located, cell.get("label", ""), patient, part, *known))
         cohort.phantom |= cell.get("site") == PHANTOM_SITE
     if not lines:
         raise InputError("The sheet has a header but no cases. Give one row per case.")
@@ -217,5 +217,5 @@ def _is_a_summary(cells: list[str], roles: dict[str, int]) -> bool:
 def _repeated_names_as_patients(cohort: Cohort, column: str) -> None:
     if len(set(patient_keys([case.name for case in cohort.cases]))) < len(cohort.cases):
         cohort.roles["patient"] = column
-        cohort.cases = [replace(case, patient=case.name) for case in cohort.cases]
+        cohort.cases = [replace(case, patient=case.patient or case.name) for case in cohort.cases]
         cohort.notes.append(f"Values repeat in the column '{column}', so it is taken as the patient id.")

@@ -68,6 +68,11 @@ def _located(case: Case) -> Case:
 def _reject_unmasked(cohort: Cohort) -> None:
     """Where other cases have a mask, the whole volume of one without would be measured in its region's place."""
     masked = {scan.modality for case in cohort.cases for scan in case.scans if scan.mask}
+    if cohort.stray_masks and cohort.cases and not masked:
+        raise InputError(
+            f"The masks {listed(cohort.stray_masks, 3)} are named after no image. Name each after its image, as in "
+            "case1.nii.gz and case1_mask.nii.gz, or give a sheet with an image and a mask column."
+        )
     problem = "It has no mask, and other cases have one. Give its mask, under a name like theirs."
     cohort.reject(lambda case: any(not scan.mask and scan.modality in masked for scan in case.scans) and problem)
 

@@ -24,6 +24,8 @@ class Scan:
     """The files of a DICOM series that was picked out of a tree. `image` is then the first."""
     masks: tuple[tuple[str, Path], ...] = ()
     """Several files to take the mask from, each with the name of its region or with none. `mask` is then the first."""
+    guessed: bool = False
+    """Whether only its name and place in a folder say that the image is no mask."""
 
     def masked_by(self, masks: list[tuple[str, Path]]) -> "Scan":
         """Returns the scan with these masks, each given with the name of its region or with none."""

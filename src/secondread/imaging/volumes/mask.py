@@ -1,5 +1,6 @@
 """A mask, cut to its bounding box, and laid on an image's grid."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -11,6 +12,7 @@ from secondread.imaging.volumes.volume import Volume, bounding_box, require_regi
 
 MAX_LABELS = 255
 _MOST_OUTSIDE = 0.05  # of a mask's voxels may lie beyond the image
+_FEW_LABELS = 8
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,16 @@ def _as_labels(values: np.ndarray, lossy: bool, remarks: list[str]) -> np.ndarra
         if not whole or len(np.unique(labels[labels != 0])) > MAX_LABELS:
             raise InputError("It has too many values for a mask, and looks like an image. Are the two exchanged?")
     return labels.astype(np.uint8 if labels.min() >= 0 and top < 256 else np.int64)
+
+
+def is_label_map(slabs: Iterable[np.ndarray]) -> bool:
+    """Whether a volume holds only 0 and a few other whole numbers, which no scan does."""
+    values: set[float] = set()
+    for slab in slabs:
+        values.update(np.unique(slab.ravel("K")[:: slab.size // 100_000 | 1])[: _FEW_LABELS + 1].tolist())
+        if len(values) > _FEW_LABELS:
+            return False
+    return min(values) == 0 and all(value % 1 == 0 for value in values)
 
 
 def _is_speckled(values: np.ndarray) -> bool:

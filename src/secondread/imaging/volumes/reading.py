@@ -12,7 +12,7 @@ from secondread.errors import InputError
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import open_volume
 from secondread.imaging.volumes.gradients import Gradients, read_gradients, sidecar
-from secondread.imaging.volumes.mask import Mask
+from secondread.imaging.volumes.mask import Mask, is_label_map
 from secondread.imaging.volumes.mask_files import MaskChoice, laid_mask
 from secondread.imaging.volumes.region import Reach, Region, cut_region, usual_reach
 from secondread.imaging.volumes.volume import Volume
@@ -72,6 +72,11 @@ def read_regions(
             remarks.append("The files give no voxel size, so 1 mm is assumed (features.spacing sets it)")
         with _about(role, files[role]):
             regions[role] = cut_region(laid, spacing, reach, as_stored)
+            if scan.guessed and not scan.mask and is_label_map([regions[role].voxels]):
+                raise InputError(
+                    "It holds only a few whole numbers, as a mask does, and would be measured as an image. Put `mask` "
+                    "in its name, or give a sheet with an image and a mask column."
+                )
     gradients = _gradients(scan, volumes["image"].frames) if "image" in volumes else None
     return Regions(regions.pop("image", None), gradients, regions), next(iter(volumes.values())).patient
 
