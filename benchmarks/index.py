@@ -36,7 +36,7 @@ def compare(folder, files):
     export(folder / "export", files)
     command, cache = [*SECONDREAD, "index", folder / "export", "--out", folder / "series.csv"], folder / "cache"
     peers, firsts, repeats = [], [], []
-    for _ in range(3):
+    for _ in range(2):
         shutil.rmtree(cache, ignore_errors=True)
         peers.append(measure([sys.executable, HERE / "peer_index.py", folder / "export"]))
         firsts.append(measure(command, SECONDREAD_CACHE=cache))
@@ -51,6 +51,6 @@ def compare(folder, files):
 
 if __name__ == "__main__":
     head("Files", "pydicom", "Ours", "Ratio", "Peak memory", "Repeated", "Faster than our first")
-    for count in (1000, 50_000, 200_000):
+    for count in (1000, 50_000, 100_000):
         with tempfile.TemporaryDirectory() as folder:
             compare(Path(folder), count)
