@@ -159,6 +159,12 @@ def test_the_slices_of_a_series_are_one_case(export, tmp_path):
     assert list(found.values()) == [[in_gtv(0, 1)]]
 
 
+def test_a_short_series_with_a_seg_is_one_volume(data):
+    root = data / "dicom-seg-example"
+    (mask,) = secondread.index(root, quiet=True)["mask"]
+    assert list(measured(root).values()) == list(measured(root / "image", mask=mask).values())
+
+
 def test_a_damaged_slice_is_its_series_fault(tmp_path):
     axial_series(tmp_path / "ct", voxels(0, 1))
     (tmp_path / "ct/IM4").write_bytes((tmp_path / "ct/IM4").read_bytes()[:400])

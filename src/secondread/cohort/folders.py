@@ -81,7 +81,7 @@ def _stacks(series: list[Series], labelled: bool) -> list[Series]:
     def class_of(folder: str) -> str:
         return next((name for name in Path(folder).parts if key(name) not in PARTS), "")
 
-    stacks = [one for one in series if len(one.positions) >= FEWEST_SLICES]
+    stacks = [one for one in series if len(one.positions) >= (2 if one.outlines else FEWEST_SLICES)]
     if 2 * sum(len(one.instances) for one in stacks) <= sum(len(one.instances) for one in series):
         return []
     return [] if labelled and any(len({*map(class_of, one.folders)}) > 1 for one in series) else series
