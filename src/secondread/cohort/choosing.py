@@ -3,14 +3,15 @@
 import re
 from dataclasses import replace
 
+from secondread.cohort.case import Cohort
 from secondread.cohort.columns import key
-from secondread.cohort.contents import Found
+from secondread.cohort.contents import Contents, Found
 from secondread.errors import InputError
+from secondread.imaging.headers import FEWEST_SLICES
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import stem
 from secondread.imaging.volumes.names import matching
 
-FEWEST_SLICES = 4  # a shorter series of a patient who has a longer one is taken for a localizer
 _MOST_LISTED = 30
 
 
@@ -63,6 +64,27 @@ def scans_of(chosen: list[tuple[str, Found]], series: str) -> tuple[Scan, ...]:
             f"{_listed([one for _, one in chosen])}. Give each a mask, or choose the series of one study."
         )
     return tuple(scan if scan.mask else replace(scan, mask=masked.mask, masks=masked.masks) for scan in scans)
+
+
+def narrow_to_series(cohort: Cohort, series: str, stored: bool) -> None:
+    """Picks the series for each case whose image is a folder."""
+    problems = {}
+    for place, case in enumerate(cohort.cases):
+        if len(case.scans) != 1 or not (folder := case.scans[0].image) or not folder.is_dir():
+            continue
+        contents = Contents.of(folder, stored)
+        if not (candidates := contents.stacks(contents.series, shallowest=0)):
+            continue
+        cohort.series_chosen, given = True, case.scans[0]
+        try:
+            scans = scans_of(choose(candidates, series), series)
+        except InputError as error:
+            problems[id(case)] = str(error)
+            continue
+        if given.mask:
+            scans = tuple(replace(given, modality=one.modality, image=one.image, series=one.series) for one in scans)
+        cohort.cases[place] = replace(case, scans=scans)
+    cohort.reject(lambda case: problems.get(id(case), False))
 
 
 def without_localizers(candidates: list[Found]) -> list[Found]:

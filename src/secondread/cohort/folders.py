@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from secondread.cohort.case import MAX_CASES, PARTS, Case, Cohort, Usable
-from secondread.cohort.choosing import FEWEST_SLICES, choose, scans_of, without_localizers
+from secondread.cohort.choosing import choose, scans_of, without_localizers
 from secondread.cohort.columns import key
 from secondread.cohort.contents import Contents, Found
 from secondread.cohort.dicom_index import Series
 from secondread.cohort.pairing import is_mask
 from secondread.errors import Fault, InputError, counted, listed, private_note
+from secondread.imaging.headers import FEWEST_SLICES
 from secondread.text import text_of
 
 

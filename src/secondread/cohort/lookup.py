@@ -236,24 +236,3 @@ def _indexed(named: Iterator[tuple[str, Found]]) -> dict[str, list[Found]]:
     for name, one in named:
         index.setdefault(name, {})[one] = None
     return {name: list(found) for name, found in index.items()}
-
-
-def narrow_to_series(cohort: Cohort, series: str, stored: bool) -> None:
-    """Picks the series for each case whose image is a folder."""
-    problems = {}
-    for place, case in enumerate(cohort.cases):
-        if len(case.scans) != 1 or not (folder := case.scans[0].image) or not folder.is_dir():
-            continue
-        contents = Contents.of(folder, stored)
-        if not (candidates := contents.stacks(contents.series, shallowest=0)):
-            continue
-        cohort.series_chosen, given = True, case.scans[0]
-        try:
-            scans = scans_of(choose(candidates, series), series)
-        except InputError as error:
-            problems[id(case)] = str(error)
-            continue
-        if given.mask:
-            scans = tuple(replace(given, modality=one.modality, image=one.image, series=one.series) for one in scans)
-        cohort.cases[place] = replace(case, scans=scans)
-    cohort.reject(lambda case: problems.get(id(case), False))

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from secondread.cohort.case import Case, Cohort, CohortOptions, Needs, Purpose
+from secondread.cohort.choosing import narrow_to_series
 from secondread.cohort.clinical import about_gaps
 from secondread.cohort.columns import named_columns
 from secondread.cohort.folders import cohort_from_folder
-from secondread.cohort.lookup import narrow_to_series
 from secondread.cohort.rows import cohort_from_sheet
 from secondread.cohort.sheet import SUFFIXES, from_frame, read_sheets
 from secondread.errors import InputError, counted, listed, private_note

@@ -7,8 +7,9 @@ little-endian encodings (PS3.5, section 7) are therefore walked here, and any ot
 import struct
 from typing import NamedTuple
 
-STRUCTURE_SET = "1.2.840.10008.5.1.4.1.1.481.3"
-OUTLINES = (STRUCTURE_SET, "1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
+FEWEST_SLICES = 4
+"""A shorter series beside a longer one is taken for a localizer."""
+OUTLINES = ("1.2.840.10008.5.1.4.1.1.481.3", "1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
 """The classes of DICOM object that hold regions: structure sets, segmentations and label maps."""
 
 

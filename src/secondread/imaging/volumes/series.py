@@ -13,13 +13,12 @@ from pydicom.dataset import Dataset
 
 from secondread.errors import InputError, counted
 from secondread.imaging.dicom import decode_frame, frame_count, frame_group, number, parse, patient_id, read_header
-from secondread.imaging.headers import OUTLINES
+from secondread.imaging.headers import FEWEST_SLICES, OUTLINES
 from secondread.imaging.volumes.stacking import SAME_PLACE, even_runs, evenly_sampled
 from secondread.imaging.volumes.suv import suv_factors
 from secondread.imaging.volumes.units import is_mapped_to_suv, physical_values
 from secondread.imaging.volumes.volume import LPS_TO_RAS, Volume
 
-_LOCALIZER_SLICES = 3  # a series of at most this many, beside a longer one, is taken for a localizer
 _CENTIMETRES = 3  # DICOM's code for the unit of an ultrasound region
 
 
@@ -171,7 +170,7 @@ def _one_series(paths: list[Path], as_stored: bool) -> list[_Slice]:
         )
         raise InputError(f"This holds {found}.")
     scans = [
-        s for s in stacks.values() if len(s) > _LOCALIZER_SLICES and "LOCALIZER" not in s[0].header.get("ImageType", ())
+        s for s in stacks.values() if len(s) >= FEWEST_SLICES and "LOCALIZER" not in s[0].header.get("ImageType", ())
     ]
     scans = scans or [s for s in stacks.values() if len(s) == max(map(len, stacks.values()))]
     if len(scans) > 1:
