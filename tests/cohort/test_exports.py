@@ -116,6 +116,13 @@ def test_two_studies_are_told_apart_by_date_and_share_no_mask(tmp_path):
     structure_set(tmp_path / "RS", {"GTV": [2, 4, 6]}, "1.2.1", **header)
     sheet = pd.DataFrame({"patient": ["P1"], "Study date": [pd.Timestamp("2020-04-16")]})
     assert measured(sheet, images=tmp_path) == {"P1": [in_gtv(0, 2)]}
+    for typed in ("16/04/2020", "4/16/2020", "20200416", "16 Apr 2020"):
+        assert measured(sheet.assign(**{"Study date": typed}), images=tmp_path) == {"P1": [in_gtv(0, 2)]}
+    with pytest.raises(InputError, match="not that of exactly one of its studies, which are of '2015-01-01'"):
+        measured(sheet, images=tmp_path / "20150101")
+    batch = pd.DataFrame({"Image": [tmp_path / "20200416"], "Mask": [tmp_path / "RS"], "Label": [2]})
+    with pytest.raises(InputError, match="Label cannot choose"):
+        measured(batch)
     with pytest.raises(InputError, match="different studies"):
         measured(sheet[["patient"]], images=tmp_path, series="a=T1,b=T2")
 

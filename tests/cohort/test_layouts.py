@@ -11,6 +11,9 @@ import secondread
 from secondread.cohort.case import CohortOptions
 from secondread.cohort.reading import read_cohort
 from secondread.errors import BadCasesError, InputError
+from secondread.imaging.scan import Scan
+from secondread.imaging.volumes.mask_files import MaskChoice
+from secondread.imaging.volumes.reading import read_regions
 
 SIDES = np.arange(8 * 8 * 6).reshape(8, 8, 6) // (4 * 8 * 6)  # 0 in one half and 1 in the other
 NOISE = np.indices((8, 8, 6)).sum(axis=0) % 2 * 2 - 1
@@ -163,3 +166,17 @@ def test_public_sets_of_pictures(tmp_path, image, mask):
     picture(tmp_path / mask.format("c33"), (pixels < 8) * np.uint8(255))
     assert list(measured(tmp_path).values()) == [[3.5], [11.5]]
     assert measured(pd.DataFrame({"id": ["c2"]}), images=tmp_path) == {"c2": [11.5]}
+
+
+def test_ready_maps_are_kept_beside_an_image_that_is_looked_up(tmp_path):
+    lay(tmp_path, {"a/t1.nii": 10, "a/x.nii": 1, "a/y.nii": 2}, {})
+    sheet = pd.DataFrame({"image_dti": ["t1.nii"], "fa": ["x.nii"], "md": ["y.nii"]})
+    ((scan,),) = (case.scans for case in read_cohort(sheet, CohortOptions(images=tmp_path / "a"), "predict").cases)
+    assert [scan.image.name, scan.fa.name, scan.md.name] == ["t1.nii", "x.nii", "y.nii"]
+
+
+def test_another_organs_mask_is_not_taken_for_a_models_region(tmp_path):
+    lay(tmp_path, {"ct.nii": 10}, {"0.nii": 0})
+    scan = Scan(image=tmp_path / "ct.nii").masked_by([("spleen", tmp_path / "0.nii")])
+    with pytest.raises(InputError, match="'liver' matches nothing"):
+        read_regions(scan, None, [], MaskChoice("liver", from_model=True))

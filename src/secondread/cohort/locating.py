@@ -12,7 +12,7 @@ from secondread.cohort.scans import Files, scan_columns, scan_of
 from secondread.errors import InputError
 from secondread.imaging.scan import Scan
 
-_STUDY_DATE = re.compile("(study|scan|exam|imaging|acquisition|mri?|ct|pet)?date")
+_STUDY_DATE = re.compile("(study|scan|exam|imaging|acquisition|mri?|ct|pet)date")
 _SAMPLE = 20  # rows
 
 
@@ -105,4 +105,5 @@ def _completed(found: Scan, given: Scan, alone: bool) -> Scan:
     masked = given if given.mask else found
     modality = given.modality if alone and given.modality else found.modality
     scan = replace(found, modality=modality, mask=masked.mask, masks=masked.masks)
+    scan = replace(scan, fa=given.fa or found.fa, md=given.md or found.md)
     return replace(scan, bval=given.bval, bvec=given.bvec, mask_label=given.mask_label)

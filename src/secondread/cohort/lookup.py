@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
+
 from secondread.cohort.case import Cohort, spelling
 from secondread.cohort.choosing import choose, scans_of
 from secondread.cohort.columns import ROLE_OF, key
@@ -104,12 +106,7 @@ class ImageFolder:
         if len(candidates) > 1 and patient:
             own = {one for way in _KINDS[1:] for one in self._matches(patient, way)}
             candidates = [one for one in candidates if one in own] or candidates
-        on_that_day = [
-            one
-            for one in candidates
-            if one.series and one.series.date and date.startswith((one.series.date, one.series.header.study_date))
-        ]
-        candidates = on_that_day or candidates
+        candidates = _on_that_day(candidates, date)
         self._used += candidates
         scans = scans_of(choose(candidates, self._series), self._series)
         if kind == _FILE and "/" in (path := _as_path(cell)):
@@ -175,6 +172,21 @@ class ImageFolder:
         names = {folded(name): name for name in every if "/" not in name}
         close = [names[name] for name in difflib.get_close_matches(folded(cell), names)]
         return f" The nearest are {listed(close)}." if close else ""
+
+
+def _on_that_day(candidates: list[Found], date: str) -> list[Found]:
+    """Returns the series of the row's date, whose day and month may stand either way round if only one way fits."""
+    dated = [(one.series.date, one) for one in candidates if one.series and one.series.date]
+    if not (date and dated):
+        return candidates
+    day_first = (False,) if re.match(r"\d{4}", date) else (False, True)
+    days = {str(pd.to_datetime(date, dayfirst=way, errors="coerce", format="mixed"))[:10] for way in day_first}
+    if len(days & {day for day, _ in dated}) != 1:
+        raise InputError(
+            f"Its date '{date}' is not that of exactly one of its studies, which are of "
+            f"{listed(sorted({day for day, _ in dated}))}. Correct it, as year-month-day, or remove the date column."
+        )
+    return [one for day, one in dated if day in days]
 
 
 def _holds_labels(path: Path) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from secondread.errors import InputError
 from secondread.imaging.files import decoding
+from secondread.imaging.headers import OUTLINES, read_summary
 from secondread.imaging.scan import Scan
 from secondread.imaging.volumes.files import dicom_files, is_volume_file, open_volume, stem
 from secondread.imaging.volumes.mask import Mask, on_grid, read_mask
@@ -26,6 +27,8 @@ class MaskChoice(NamedTuple):
 def laid_mask(scan: Scan, image: Volume, choice: MaskChoice, remarks: list[str]) -> Mask:
     """Returns the chosen region on the image's grid. Several that are joined get the labels 1, 2 and so on."""
     assert scan.mask
+    if scan.mask_label is not None and _holds_outlines(scan.mask):
+        raise InputError("Its regions have names, so the sheet's Label cannot choose one. Use --mask-name instead.")
     named = scan.masks or _volumes_in(scan.mask)
     if not choice.name:  # a plain mask beside named ones is the one meant
         named = tuple(one for one in named if not one[0]) or named
@@ -35,6 +38,7 @@ def laid_mask(scan: Scan, image: Volume, choice: MaskChoice, remarks: list[str])
         paths = [path for _, path in named] or [scan.mask]
         if outlined := _outlined(paths, image, choice.name, remarks):
             return on_grid(outlined, image, remarks)
+        choice = MaskChoice(choice.name) if titles else choice  # a mask named as another region is not the model's
         parts = [(1, _read(path, scan.mask_label, choice, remarks)) for path in paths]
     else:
         parts = [
@@ -53,6 +57,11 @@ def _titled(path: Path, title: str, label: int | None, image: Volume, remarks: l
         return _outlined([path], image, title, remarks) or _read(path, label, MaskChoice(title), remarks)
     except NoSuchRegionError:
         return _outlined([path], image, "", remarks) or _read(path, label, MaskChoice(), remarks)
+
+
+def _holds_outlines(path: Path) -> bool:
+    headers = (read_summary(str(file)) for file in dicom_files(path))
+    return any(header.sop_class in OUTLINES for header in headers if header)
 
 
 def _volumes_in(folder: Path) -> tuple[tuple[str, Path], ...]:
